@@ -1,0 +1,104 @@
+"""What the closed loop asks of a robot, a scene and a policy.
+
+Everything is in metres and radians, in the robot's base frame with z up. The hand's frame has
+its origin midway between the finger pads, z pointing out of the palm and y along the line on
+which the fingers close.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from pewam_control.geometry import Array
+from pewam_control.observation import Observation
+
+__all__ = [
+    "HAND_DOWN",
+    "STEP_S",
+    "Limits",
+    "Plan",
+    "Policy",
+    "Robot",
+    "RobotState",
+    "Scene",
+    "SetupError",
+    "Target",
+]
+
+STEP_S = 0.05
+HAND_DOWN: Array = np.diag([1.0, -1.0, -1.0])
+
+
+class SetupError(Exception):
+    """Bad input or set-up, found before any motion. The message names the cause and the fix."""
+
+
+@dataclass(frozen=True)
+class RobotState:
+    """The measured hand. `rotation` is a 3x3 matrix whose columns are the hand's axes."""
+
+    position: Array
+    rotation: Array
+    opening: float
+    joints: Array | None = None
+
+
+@dataclass(frozen=True)
+class Target:
+    """Where the hand should be one step from now. An opening of 0 squeezes."""
+
+    position: Array
+    rotation: Array
+    opening: float
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What a robot can do, and what the guard holds every command to."""
+
+    low: Array
+    """The workspace box's low corner."""
+    high: Array
+    reach: float = np.inf
+    """The farthest that the hand may be from `shoulder`."""
+    shoulder: Array = field(default_factory=lambda: np.zeros(3))
+    max_opening: float = 0.08
+    max_step: float = 0.015
+    """The farthest that a target may be from the one before it."""
+    max_turn: float = 0.12
+    max_lead: float = 0.05
+    """The farthest that a target may be from the measured hand."""
+    turns: bool = True
+    """False for an arm with no wrist rotation."""
+    mid_wrist: Array = field(default_factory=HAND_DOWN.copy)
+    """The hand's rotation, pointing down in front of the base, with its last joint mid-range."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The hand's next targets, one a step: shapes (steps, 3), (steps, 3, 3) and (steps,)."""
+
+    positions: Array
+    rotations: Array
+    openings: Array
+
+
+class Robot(Protocol):
+    @property
+    def limits(self) -> Limits: ...
+
+    def state(self) -> RobotState: ...
+
+    def command(self, target: Target) -> None:
+        """Drive toward the target and return one step later."""
+
+
+class Scene(Protocol):
+    def keypoints(self) -> Mapping[str, Array]:
+        """The live (8, 3) box corners of each entity, in the program's corner order."""
+
+
+class Policy(Protocol):
+    def plan(self, observation: Observation) -> Plan: ...
