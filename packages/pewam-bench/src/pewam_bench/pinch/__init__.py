@@ -1,0 +1,1 @@
+"""Random pinch programs in the built-in simulator."""
