@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 
 __all__ = [
     "CORNERS",
+    "FLAT",
     "UP",
     "Array",
     "Box",
+    "about_z",
     "angle",
     "cross",
     "dot",
@@ -23,12 +25,17 @@ __all__ = [
     "swing",
     "to_rotvec",
     "unit",
+    "yaw",
 ]
 
 Array = NDArray[Any]
 
 UP: Array = np.array([0.0, 0.0, 1.0])
-CORNERS: Array = np.array([[x, y, z] for x in (-1.0, 1.0) for y in (-1.0, 1.0) for z in (-1.0, 1.0)])
+FLAT: Array = 1 - UP
+"""Multiply by this to drop the vertical part of a vector."""
+CORNERS: Array = np.array(
+    [[x, y, z] for x in (-1.0, 1.0) for y in (-1.0, 1.0) for z in (-1.0, 1.0)]
+)
 """The sign of each keypoint along the box's own axes."""
 
 _EYE = np.eye(3)
@@ -121,3 +128,28 @@ class Box(NamedTuple):
     def keypoints(self) -> Array:
         own = CORNERS * self.half[..., None, :]
         return np.asarray(self.centre[..., None, :] + own @ self.rotation.swapaxes(-1, -2))
+
+    def to_own(self, point: Array) -> Array:
+        """A point's coordinates along the box's own axes, from its centre."""
+        return rotate(self.rotation.swapaxes(-1, -2), point - self.centre)
+
+    def from_own(self, own: Array) -> Array:
+        return np.asarray(self.centre + rotate(self.rotation, own))
+
+    def height(self) -> Array:
+        """Half of its vertical extent."""
+        return dot(np.abs(self.rotation[..., 2, :]), self.half)
+
+    def at(self, index: int | slice | Array) -> "Box":
+        """Some frames of a path, which has one `half` for all of them."""
+        return Box(self.centre[index], self.rotation[index], self.half)
+
+
+def yaw(rotation: Array) -> Array:
+    """The part of a rotation that is a turn about z."""
+    r = rotation
+    return np.asarray(np.arctan2(r[..., 1, 0] - r[..., 0, 1], r[..., 0, 0] + r[..., 1, 1]))
+
+
+def about_z(turn: Array | float) -> Array:
+    return from_rotvec(np.multiply.outer(turn, UP))

@@ -23,6 +23,7 @@ __all__ = [
     "Robot",
     "RobotState",
     "Scene",
+    "Settings",
     "SetupError",
     "Target",
 ]
@@ -83,6 +84,21 @@ class Plan:
     positions: Array
     rotations: Array
     openings: Array
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How the loop runs. `gate=False` and `clock=True` are the paper's ablations."""
+
+    max_steps: int | None = None
+    """With none, a run ends when it completes or stops making progress."""
+    replan_every: int = 4
+    attempts: int = 4
+    """At each stage."""
+    gate: bool = True
+    """False anchors once, and lets any motion of the entity move the pointer."""
+    clock: bool = False
+    """True moves the pointer a frame each step, wherever the entity is."""
 
 
 class Robot(Protocol):

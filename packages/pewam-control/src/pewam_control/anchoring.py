@@ -1,0 +1,226 @@
+"""Ties a stage, written for one arrangement of the scene, to the live one."""
+
+from collections.abc import Mapping
+from itertools import accumulate
+
+import numpy as np
+from effect_spec import Program, edits
+
+from pewam_control.geometry import (
+    FLAT,
+    Array,
+    Box,
+    about_z,
+    dot,
+    from_rotvec,
+    norm,
+    rotate,
+    swing,
+    to_rotvec,
+    unit,
+    yaw,
+)
+from pewam_control.pointer import SPACING, Path, Ruler, resample, stations
+
+__all__ = ["Effect", "FreeEffect", "JointEffect", "register"]
+
+Keypoints = Mapping[str, Array]
+
+_METRES_PER_RADIAN = 0.12
+
+
+def register(program: Program, live: Keypoints) -> Program:
+    """A `table` program in the base frame, turned about z and shifted to fit the live entities."""
+    written = np.array([entity.keypoints for entity in program.entities.values()])
+    seen = np.array([live[name] for name in program.entities])
+    for i, entity in enumerate(program.entities.values()):
+        if entity.is_symmetric:
+            written[i], seen[i] = written[i].mean(0), seen[i].mean(0)
+    a, b = written.reshape(-1, 3), seen.reshape(-1, 3)
+    covariance = (b - b.mean(0)).T @ (a - a.mean(0))
+    turn = float(yaw(covariance)) if np.abs(covariance[:2, :2]).max() > 1e-9 else 0.0
+    x, y, z = (b.mean(0) - about_z(turn) @ a.mean(0)).tolist()
+    return edits.transform(program, shift=(x, y, z), degrees=np.degrees(turn), frame="base")
+
+
+def _box(keypoints: object) -> Box:
+    return Box.of(np.asarray(keypoints, dtype=float))
+
+
+def _align(pose: Box, reference: Array) -> Box:
+    """The same symmetric entity, given the turn about its own z that is nearest the reference."""
+    return pose._replace(rotation=swing(reference[:, 2], pose.rotation[:, 2]) @ reference)
+
+
+class Effect:
+    """What one stage asks of its entity, in the program's own coordinates."""
+
+    ruler: Ruler
+    tracked = True
+
+    def __init__(self, program: Program, index: int) -> None:
+        self.stage = program.stages[index]
+        self.entity = program.entities[self.stage.entity]
+        self.tolerance = program.tolerance(index)
+        self.push = self.stage.contact.mode == "push"
+        self.before = program.keypoints_before(index)
+        self.start = _box(self.before[self.stage.entity])
+        self.held_at = self.start.to_own(np.mean(self.stage.contact.points, axis=0))
+        self.ruler = Ruler(self.held_at, _METRES_PER_RADIAN)
+
+    def pose(self, live: Box, reference: Array) -> Box:
+        """The live pose, less whatever about it means nothing."""
+        return live
+
+    def path(self, live: Box, scene: Keypoints, resume: float) -> Path:
+        """The way from the live pose to the live terminal, by the track from index `resume`."""
+        raise NotImplementedError
+
+    def joint(self, live: Box) -> Array:
+        """`Observation.joint`."""
+        return np.zeros((3, 3))
+
+    def error(self, live: Box, terminal: Box) -> float:
+        """The mean distance between live and terminal keypoints."""
+        pose = self.pose(live, terminal.rotation)._replace(half=terminal.half)
+        return float(norm(pose.keypoints() - terminal.keypoints()).mean())
+
+
+class FreeEffect(Effect):
+    """A free entity. The live start's offset fades along the track as the terminal's grows."""
+
+    def __init__(self, program: Program, index: int, *, turns: bool) -> None:
+        super().__init__(program, index)
+        stage = self.stage
+        self.keeps_turn = not turns and not self.push
+        # A push with no track has only the straight line to follow.
+        self.tracked = bool(stage.track) or self.push
+        self.terminal = _box(stage.terminal)._replace(half=self.start.half)
+        track = _box([self.before[stage.entity], *(stage.track or [stage.terminal])])
+        if self.entity.is_symmetric:
+            tilts = swing(track.rotation[:-1, :, 2], track.rotation[1:, :, 2])
+            unspun = accumulate(tilts, lambda r, tilt: tilt @ r, initial=self.start.rotation)
+            track = track._replace(rotation=np.array(list(unspun)))
+        if self.push:
+            self.ruler = Ruler(np.zeros(3), 0.0)
+        self.track, _ = resample(track._replace(half=self.start.half), self.ruler, SPACING / 2)
+        self.support = stage.relative_to
+        if self.support is not None:
+            self._support_pose = _box(self.before[self.support])
+            self._support_turns = not program.entities[self.support].is_symmetric
+
+    def pose(self, live: Box, reference: Array) -> Box:
+        return _align(live, reference) if self.entity.is_symmetric else live
+
+    def live_terminal(self, scene: Keypoints) -> Box:
+        """The terminal, carried along by the entity that it is relative to."""
+        if self.support is None:
+            return self.terminal
+        was, now = self._support_pose, Box.of(scene[self.support])
+        turn = about_z(yaw(now.rotation @ was.rotation.T) if self._support_turns else 0.0)
+        centre = now.centre + turn @ (self.terminal.centre - was.centre)
+        return Box(centre, turn @ self.terminal.rotation, self.terminal.half)
+
+    def path(self, live: Box, scene: Keypoints, resume: float) -> Path:
+        first = min(int(resume), len(self.track.centre) - 2)
+        track = self.track.at(slice(first, None))
+        terminal = self.pose(self.live_terminal(scene), track.rotation[-1])
+        # Fading by sideways travel keeps a lift and a lowering vertical.
+        steps = np.diff(track.centre, axis=0)
+        travel = np.concatenate([[0.0], np.cumsum(norm(steps * FLAT) + 2e-4)])
+        fade = np.minimum(travel / travel[-1] / (1.0 if self.push else 0.85), 1.0)[:, None]
+        shift = (1 - fade) * (live.centre - track.centre[0])
+        shift += fade * (terminal.centre - track.centre[-1])
+        if self.keeps_turn:
+            rotation = np.broadcast_to(live.rotation, track.rotation.shape)
+        else:
+            ends = np.array([live.rotation, terminal.rotation])
+            turn = to_rotvec(ends @ track.rotation[[0, -1]].swapaxes(-1, -2))
+            rotation = from_rotvec((1 - fade) * turn[0] + fade * turn[1]) @ track.rotation
+        frames, source = resample(Box(track.centre + shift, rotation, track.half), self.ruler)
+        return Path(frames, self.ruler.place(frames), first + source, frames.at(-1))
+
+
+class JointEffect(Effect):
+    """An entity on a joint. Its track is a list of joint positions; the joint is found live."""
+
+    def __init__(self, program: Program, index: int, first_seen: Keypoints) -> None:
+        super().__init__(program, index)
+        joint = self.entity.joint
+        if joint is None:
+            raise ValueError(f"entity {self.stage.entity!r} has no joint")
+        self.hinge = joint.type == "hinge"
+        self._zero = _box(self.entity.keypoints)
+        self._axis = self._zero.rotation.T @ unit(np.array(joint.axis, dtype=float))
+        self._origin = self._zero.to_own(np.array(joint.origin, dtype=float))
+        self._parent = joint.parent and (
+            joint.parent,
+            _box(program.entities[joint.parent].keypoints),
+        )
+        self._first_seen = Box.of(first_seen[self.stage.entity])
+        lever = self.held_at - self._origin
+        radius = norm(lever - dot(lever, self._axis) * self._axis)
+        self._metres_per_unit = float(np.hypot(radius, _METRES_PER_RADIAN)) if self.hinge else 1.0
+        # The program may have moved the parent before this stage.
+        mount = self._mount({name: np.asarray(points) for name, points in self.before.items()})
+        frames = _box([self.before[self.stage.entity], *self.stage.track, self.stage.terminal])
+        positions = self._position(frames, mount if self._parent else self._zero)
+        positions = np.unwrap(positions) if self.hinge else positions
+        # An edited terminal is the truth, so the track is blended toward it.
+        self.positions = positions[:-1] if self.stage.track else positions
+        travel = np.concatenate([[0.0], np.cumsum(np.abs(np.diff(self.positions)) + 1e-9)])
+        self.positions = self.positions + travel / travel[-1] * (positions[-1] - self.positions[-1])
+        self._live_mount = self._first_seen
+
+    def _mount(self, scene: Keypoints) -> Box:
+        """Where the entity would be with its joint at 0."""
+        if not self._parent:
+            return self._first_seen
+        name, was = self._parent
+        now = Box.of(scene[name])
+        turn = now.rotation @ was.rotation.T
+        centre = now.from_own(was.to_own(self._zero.centre))
+        return Box(centre, turn @ self._zero.rotation, self._zero.half)
+
+    def _position(self, pose: Box, mount: Box) -> Array:
+        if self.hinge:
+            return dot(to_rotvec(mount.rotation.T @ pose.rotation), self._axis)
+        return dot(mount.to_own(pose.centre), self._axis)
+
+    def _moved(self, live: Box, by: Array) -> Box:
+        axis = np.multiply.outer(by, live.rotation @ self._axis)
+        if not self.hinge:
+            return Box(live.centre + axis, np.tile(live.rotation, (len(by), 1, 1)), live.half)
+        origin, turn = live.from_own(self._origin), from_rotvec(axis)
+        return Box(origin + rotate(turn, live.centre - origin), turn @ live.rotation, live.half)
+
+    def _left(self, live: Box, goal: float) -> float:
+        """The joint's travel from the live pose to a position, by the short way for a hinge."""
+        left = goal - float(self._position(live, self._live_mount))
+        return (left + np.pi) % (2 * np.pi) - np.pi if self.hinge else left
+
+    def path(self, live: Box, scene: Keypoints, resume: float) -> Path:
+        self._live_mount = self._mount(scene)
+        indices = np.arange(len(self.positions))
+        first = min(resume, len(indices) - 1.001)
+        indices_left = np.concatenate([[first], indices[indices > first]])
+        positions = np.interp(indices_left, indices, self.positions)
+        moves = positions - positions[0] + self._left(live, positions[0])
+        # Start where the joint is, without first undoing travel that it has already made.
+        way = np.sign(moves[np.abs(moves - moves[0]).argmax()] - moves[0])
+        skip = max(
+            1, int((way * moves > 0).argmax()) or (0 if way * moves[0] > 0 else len(moves) - 1)
+        )
+        moves, indices_left = np.append(0.0, moves[skip:]), indices_left[skip - 1 :]
+        cuts = stations(np.abs(np.diff(moves)) * self._metres_per_unit)
+        moves_at = np.interp(cuts, np.arange(len(moves)), moves)
+        # Asking for a little more than the terminal overcomes friction and play.
+        extra = np.sign(moves_at[-1] - moves_at[-2]) * min(0.006, self.tolerance / 2)
+        poses = self._moved(live, np.append(moves_at, moves_at[-1] + extra / self._metres_per_unit))
+        frames = poses.at(slice(-1))
+        source = np.interp(cuts, np.arange(len(moves)), indices_left)
+        return Path(frames, self.ruler.place(frames), source, poses.at(-1))
+
+    def joint(self, live: Box) -> Array:
+        kind = [not self.hinge, self.hinge, self._left(live, self.positions[-1])]
+        return np.array([kind, live.rotation @ self._axis, live.from_own(self._origin)])

@@ -1,0 +1,142 @@
+"""Anchors a stage's contact to the live entity, within what this hand and wrist can do."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pewam_control.anchoring import Effect, FreeEffect
+from pewam_control.geometry import (
+    FLAT,
+    UP,
+    Array,
+    Box,
+    about_z,
+    angle,
+    cross,
+    dot,
+    from_rotvec,
+    norm,
+    to_rotvec,
+    unit,
+)
+from pewam_control.pointer import Path
+from pewam_control.protocols import Limits, RobotState
+
+__all__ = ["ContactAnchor", "LiveContact", "hand_rotation", "push_standoff"]
+
+_SPINS = np.radians([0, 60, -60, 150, -120])
+"""The turn that each attempt gives to a pinch on a symmetric entity, where all are equal."""
+
+
+def hand_rotation(axis: Array, facing: Array) -> Array:
+    """The hand's rotation from its y and its z."""
+    return np.stack([cross(axis, facing), axis, facing], axis=-1)
+
+
+def push_standoff(jointed: Array | bool) -> Array:
+    """How far behind its contact a push starts. There is little room behind a handle."""
+    return np.where(jointed, 0.015, 0.022)
+
+
+class LiveContact(NamedTuple):
+    middle: Array
+    axis: Array
+    width: float
+    approach: Array
+    facing: Array
+    travel: Array
+
+    def points(self) -> Array:
+        return self.middle + np.multiply.outer([-0.5, 0.5], self.axis * max(self.width, 0.002))
+
+
+def _lean_limited(direction: Array, height: float) -> Array:
+    """The nearest way for the hand to point that keeps the wrist off the table."""
+    most = np.interp(height, [0.02, 0.10], [0.6, 1.75])
+    if -direction[2] >= np.cos(most):
+        return direction
+    sideways = unit(direction * FLAT + [1e-6, 0, 0])
+    return np.asarray(np.sin(most) * sideways - np.cos(most) * UP)
+
+
+class ContactAnchor:
+    """One attempt's contact, kept in the entity's own frame."""
+
+    def __init__(
+        self,
+        effect: Effect,
+        limits: Limits,
+        table_z: float,
+        attempt: int,
+        live: Box,
+        path: Path,
+        state: RobotState,
+    ) -> None:
+        self._limits, self._effect = limits, effect
+        self._slides = effect.push and isinstance(effect, FreeEffect)
+        contact = effect.stage.contact
+        span = np.subtract(*contact.points[::-1])
+        self.width = float(norm(span))
+        to_own = effect.start.rotation.T
+        self.own_middle = effect.held_at
+        if isinstance(effect, FreeEffect) and effect.entity.is_symmetric and not effect.push:
+            spin = about_z(_SPINS[attempt % len(_SPINS)] * limits.turns)
+            to_own, self.own_middle = spin @ to_own, spin @ self.own_middle
+        to_live = live.rotation @ to_own
+        approach = to_live @ unit(np.array(contact.approach, dtype=float))
+        middle = live.from_own(self.own_middle)
+        facing = _lean_limited(approach, middle[2] - table_z - 0.1 * self._slides)
+        axis = to_live @ unit(span)
+        if self.width < 0.002 or abs(dot(axis, facing)) > 0.95:
+            axis = cross(facing, limits.mid_wrist[:, 0] + 0.5 * UP)
+        if effect.push:
+            axis = unit(axis - dot(axis, facing) * facing)
+        else:
+            axis = unit(axis)
+            facing = unit(facing - dot(axis, facing) * axis)
+            approach = facing if limits.turns else approach
+        strain = [self._wrist_strain(hand_rotation(y, facing), path, state) for y in (axis, -axis)]
+        if strain[1] < strain[0]:
+            axis = -axis
+        self._own = np.array([axis, approach, facing]) @ live.rotation
+        if isinstance(effect, FreeEffect) and self._slides:
+            ahead = effect.track.centre[:12][-1] - effect.start.centre
+            self._bearing = np.arctan2(ahead[1], ahead[0])
+            self._own = np.array([axis, approach, facing]) @ to_live @ effect.start.rotation
+        self._travel = np.zeros(3)
+
+    def _wrist_strain(self, hand: Array, path: Path, state: RobotState) -> float:
+        """The farthest that the wrist gets from mid-range. Either finger can take either point."""
+        ends = path.frames.at(np.array([0, path.last // 2, path.last]))
+        half_way = from_rotvec(to_rotvec(hand @ state.rotation.T) / 2) @ state.rotation
+        hands = np.concatenate([[half_way], ends.rotation @ ends.rotation[0].T @ hand])
+        x, y, _ = (ends.from_own(self.own_middle)[[0, 0, 1, 2]] - self._limits.shoulder).T
+        return float(angle(hands, about_z(np.arctan2(y, x)) @ self._limits.mid_wrist).max())
+
+    def live(self, pose: Box, path: Path, pointer: int, state: RobotState) -> LiveContact:
+        middle, rotation = pose.from_own(self.own_middle), pose.rotation
+        if self._slides:
+            middle, rotation = self._behind(pose, path.frames.centre[min(pointer + 6, path.last)])
+        elif self._effect.push:
+            ahead = path.frames.at(pointer + 2) if pointer + 2 <= path.last else path.beyond
+            self._travel = unit(ahead.from_own(self.own_middle) - middle)
+        axis, approach, facing = self._own @ rotation.T
+        if not self._limits.turns:
+            axis, facing = state.rotation[:, 1], state.rotation[:, 2]
+        return LiveContact(middle, axis, self.width, approach, facing, self._travel)
+
+    def _behind(self, pose: Box, ahead: Array) -> tuple[Array, Array]:
+        """A sliding entity's contact keeps its bearing from the way that the entity must go."""
+        way = (ahead - pose.centre) * FLAT
+        if norm(way) > 0.015 or not self._travel.any():
+            self._travel = unit(way)
+        start = self._effect.start
+        rotation = about_z(np.arctan2(self._travel[1], self._travel[0]) - self._bearing)
+        rotation = rotation @ start.rotation
+        lever = rotation @ self.own_middle
+        if not self._effect.entity.is_symmetric:
+            # Keep it as deep in the box as the program has it.
+            was = np.abs(start.rotation.T @ (start.rotation @ self.own_middle * FLAT) / start.half)
+            now = np.abs(pose.rotation.T @ (lever * FLAT) / pose.half)
+            lever = lever * (UP + FLAT * (was.max() + 1e-6) / (now.max() + 1e-6))
+        return pose.centre + lever, rotation

@@ -1,0 +1,24 @@
+"""Why a run did not complete."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+__all__ = ["Failure", "Kind"]
+
+Kind = Literal[
+    "never grasped",
+    "dropped",
+    "blocked",
+    "out of reach",
+    "wider than the gripper",
+    "bad command",
+    "out of time",
+]
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: Kind
+    stage: int
+    message: str
+    """A whole sentence that says what happened and where."""

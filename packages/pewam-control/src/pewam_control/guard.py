@@ -1,0 +1,56 @@
+"""The one check that every command passes on its way to a robot."""
+
+import numpy as np
+
+from pewam_control.geometry import Array, from_rotvec, norm, shorten, to_rotvec
+from pewam_control.protocols import Limits, RobotState, Target
+
+__all__ = ["BadCommandError", "Guard", "within_workspace"]
+
+_MAX_TURN_LEAD = 0.5
+
+
+class BadCommandError(ValueError):
+    """A policy asked for something that is not a pose. Nothing was sent."""
+
+
+def within_workspace(point: Array, limits: Limits) -> Array:
+    """The point, moved inside the workspace box and the arm's reach."""
+    arm = point - limits.shoulder
+    arm = shorten(arm, limits.reach) if np.isfinite(limits.reach) else arm
+    return np.asarray(np.minimum(np.maximum(limits.shoulder + arm, limits.low), limits.high))
+
+
+def _turn_toward(start: Array, goal: Array, most: float) -> Array:
+    return np.asarray(from_rotvec(shorten(to_rotvec(goal @ start.T), most)) @ start)
+
+
+class Guard:
+    """Makes each target finite, inside the workspace, and a bounded step from the last.
+
+    A hand that starts outside the workspace comes back in bounded steps. A hand that is held
+    back is never led by more than `Limits.max_lead`, which bounds the force on what holds it.
+    """
+
+    def __init__(self, limits: Limits, start: RobotState) -> None:
+        self._limits = limits
+        self._last = Target(start.position, start.rotation, start.opening)
+        self.at_boundary = False
+        """Whether the workspace cut the last command short."""
+
+    def __call__(self, wanted: Target, state: RobotState) -> Target:
+        limits, last = self._limits, self._last
+        numbers = (wanted.position, wanted.rotation, wanted.opening, state.position, state.rotation)
+        if not all((np.abs(part) < 1e6).all() for part in numbers):
+            raise BadCommandError("the target or the measured pose is not finite")
+        near = state.position + shorten(wanted.position - state.position, limits.max_lead)
+        inside = within_workspace(near, limits)
+        self.at_boundary = bool(norm(inside - near) > 1e-3)
+        position = last.position + shorten(inside - last.position, limits.max_step)
+        rotation = last.rotation
+        if limits.turns:
+            goal = _turn_toward(state.rotation, wanted.rotation, _MAX_TURN_LEAD)
+            rotation = _turn_toward(rotation, goal, limits.max_turn)
+        opening = min(max(float(wanted.opening), 0.0), limits.max_opening)
+        self._last = Target(position, rotation, opening)
+        return self._last

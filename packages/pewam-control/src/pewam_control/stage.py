@@ -1,0 +1,266 @@
+"""Follows one stage from approach to release, and says at each step what the policy sees.
+
+Nothing here makes a motion: it points, gates and anchors.
+"""
+
+from collections.abc import Mapping
+from enum import Enum, auto
+
+import numpy as np
+from effect_spec import Program
+
+from pewam_control import gate
+from pewam_control.anchoring import FreeEffect, JointEffect
+from pewam_control.contact import ContactAnchor, hand_rotation
+from pewam_control.failure import Failure, Kind
+from pewam_control.geometry import Array, Box, angle, dot, norm
+from pewam_control.guard import within_workspace
+from pewam_control.observation import OTHERS, Flags, Observation
+from pewam_control.pointer import SPACING, advance
+from pewam_control.protocols import STEP_S, Limits, RobotState, Settings
+
+__all__ = ["Phase", "StageRun"]
+
+Keypoints = Mapping[str, Array]
+
+_NEAR_END = 0.05
+"""An entity that stops this near its terminal has met its support, and is let go."""
+
+
+class Phase(Enum):
+    APPROACH = auto()
+    ENGAGED = auto()
+    DWELL = auto()
+    RELEASE = auto()
+    OVER = auto()
+
+
+class StageRun:
+    """Call `update` once a step, and `observation` at each re-plan, until the phase is OVER."""
+
+    def __init__(
+        self,
+        program: Program,
+        index: int,
+        limits: Limits,
+        first_seen: Keypoints,
+        hand: gate.HandWatch,
+        settings: Settings,
+        *,
+        holding: bool = False,
+    ) -> None:
+        self._index, self._limits, self._hand, self._settings = index, limits, hand, settings
+        self._name = program.stages[index].entity
+        self._others = [name for name in program.entities if name != self._name]
+        self._table_z = program.table_height
+        self._jointed = program.entities[self._name].joint is not None
+        self.effect = (
+            JointEffect(program, index, first_seen)
+            if self._jointed
+            else FreeEffect(program, index, turns=limits.turns)
+        )
+        self._slides = self.effect.push and not self._jointed
+        self._carried = not self.effect.push and not self._jointed
+        self._holding = holding
+        self._resume = 0.0
+        self._corrected = False
+        self.attempts = 0
+        self.failure: Failure | None = None
+        """The latest setback. It stands if it is still set when the stage is over."""
+        self.fatal = False
+        """Whether later stages should not be tried."""
+        self._begin_attempt()
+
+    def _begin_attempt(self) -> None:
+        self._enter(Phase.APPROACH)
+        self.attempts += 1
+        self.failure = None
+        self.pointer = 0
+        self._anchored_to: Array | None = None
+        self._anchor: ContactAnchor | None = None
+        self._reference = self.effect.start.rotation
+
+    def _enter(self, phase: Phase) -> None:
+        self.phase = phase
+        self._age = self._stalled_for = 0
+        self._progress = gate.Progress(0.002)
+
+    def _set_back(self, kind: Kind, what: str, where: Array, *, fatal: bool = False) -> None:
+        place = ", ".join(f"{x:.3f}" for x in where)
+        message = f"stage {self._index}: {self._name!r} {what} at ({place})"
+        self.failure, self.fatal = Failure(kind, self._index, message), fatal
+        self._enter(Phase.OVER if fatal else Phase.RELEASE)
+
+    def update(self, state: RobotState, scene: Keypoints) -> None:
+        self._state, self._scene = state, scene
+        self._age += 1
+        self._live = Box.of(scene[self._name])
+        self.pose = self.effect.pose(self._live, self._reference)
+        self._re_anchor()
+        if self.phase is Phase.ENGAGED or not self._settings.gate:
+            self._point()
+        if self._anchor is None:
+            self._anchor = ContactAnchor(
+                self.effect,
+                self._limits,
+                self._table_z,
+                self.attempts - 1,
+                self.pose,
+                self.path,
+                state,
+            )
+        self.contact = self._anchor.live(self.pose, self.path, self.pointer, state)
+        if self.phase is Phase.APPROACH:
+            self._approach(self._anchor)
+        elif self.phase is Phase.ENGAGED:
+            self._follow()
+        elif self.phase is Phase.DWELL:
+            self._dwell()
+        elif self.phase is Phase.RELEASE:
+            self._release()
+
+    def _re_anchor(self) -> None:
+        """The path starts at the live entity until engagement, and ends on the live support."""
+        if self._anchored_to is None or (self.phase is Phase.APPROACH and self._settings.gate):
+            self._from = self.pose
+        support = self.effect.stage.relative_to
+        anchors = self._from.keypoints()
+        if support is not None and not self._jointed:
+            anchors = np.concatenate([anchors, self._scene[support]])
+        if self._anchored_to is not None and np.abs(anchors - self._anchored_to).max() < 1e-3:
+            return
+        reached = self.path.source[self.pointer] if self.pointer else -1.0
+        self.path = self.effect.path(self._from, self._scene, self._resume)
+        self.pointer = int(np.abs(self.path.source - reached).argmin()) if self.pointer else 0
+        self._anchored_to = anchors
+
+    def _point(self) -> None:
+        if isinstance(self.effect, FreeEffect) and self.effect.keeps_turn:
+            self.pose = self.pose._replace(rotation=self._from.rotation)
+        self._place = self.effect.ruler.place(self.pose)
+        if self._settings.clock:
+            self.pointer = min(self.pointer + 1, self.path.last)
+        else:
+            self.pointer = advance(self.path, self.pointer, self._place)
+        self._reference = self.path.frames.rotation[self.pointer]
+
+    def _in_touch(self, *, engaged: bool) -> bool:
+        hand, state, contact = self._hand, self._state, self.contact
+        if self.effect.push:
+            return gate.pushes(hand, state, contact, jointed=self._jointed, engaged=engaged)
+        return gate.pinches(hand, state, contact, engaged=engaged)
+
+    def _approach(self, anchor: ContactAnchor) -> None:
+        state, contact, hand = self._state, self.contact, self._hand
+        holding, self._holding = self._holding and not self.effect.push, False
+        if self._age == 1:
+            ends = self.path.frames.at(np.array([0, -1])).from_own(anchor.own_middle)
+            beyond = norm(within_workspace(ends, self._limits) - ends)
+            if beyond.max() > 0.02:
+                what = f"would take the hand {beyond.max():.2f} m out of its workspace"
+                return self._set_back("out of reach", what, ends[beyond.argmax()], fatal=True)
+        if holding or self._in_touch(engaged=False):
+            if not self.effect.push:
+                anchor.own_middle = self.pose.to_own(state.position)
+                self.contact = contact._replace(middle=state.position)
+            return self._enter(Phase.ENGAGED)
+        turn = angle(state.rotation, hand_rotation(contact.axis, contact.facing))
+        idle = self._progress.update(float(norm(state.position - contact.middle) + 0.05 * turn))
+        self._stalled_for = self._stalled_for + 1 if hand.stalled else 0
+        shut = hand.squeezing and hand.fingers_stopped and not self.effect.push
+        if shut and self._stalled_for and self._age > 12:
+            self._set_back("never grasped", "was not between the fingers", state.position)
+        elif self._stalled_for > 16 or idle > 60:
+            self._set_back("blocked", "could not be reached: the hand stopped", state.position)
+        return None
+
+    def _follow(self) -> None:
+        path, effect = self.path, self.effect
+        to_end = path.places[-1] - self._place
+        left = float(norm(to_end))
+        ahead = path.last - self.pointer if effect.tracked else 0
+        idle = self._progress.update(max(left, SPACING * ahead) + SPACING * ahead)
+        if not self._carried and ahead <= 1:
+            # What slides or swings has arrived once it is level with the terminal.
+            last_step = path.places[-1] - path.places[-2]
+            left = float(dot(to_end, last_step) / (norm(last_step) + 1e-9)) + 0.001
+        near_end = max(left, SPACING * ahead) < _NEAR_END
+        exact = ahead <= 1 and left < min(0.0025, 0.001 + effect.tolerance / 4)
+        if exact or (near_end and idle > (8 if left < effect.tolerance else 20)):
+            self._enter(Phase.DWELL)
+            self._dwell()
+        elif not self._in_touch(engaged=True):
+            self._resume = 0.0 if self._carried else float(path.source[self.pointer])
+            if (
+                self.pointer < 2
+                and not effect.push
+                and norm(self.pose.centre - self._from.centre) < 0.02
+            ):
+                self._set_back("never grasped", "stayed behind", self.pose.centre)
+            else:
+                self._set_back("dropped", "slipped from the hand", self.pose.centre)
+        elif idle > (40 if effect.tracked else 80):
+            # Letting go of something in mid-air is never a remedy.
+            self._resume = float(path.source[self.pointer])
+            self._set_back("blocked", "stopped moving", self.pose.centre, fatal=self._carried)
+
+    def _dwell(self) -> None:
+        self.pointer = self.path.last
+        if self._age * STEP_S >= self.effect.stage.dwell_s:
+            self._enter(Phase.RELEASE if self.effect.stage.release else Phase.OVER)
+
+    def _release(self) -> None:
+        clear = norm(self._state.position - self.contact.middle) > 0.06 and self._age > 6
+        if not clear and self._age < 30:
+            return
+        error = self.effect.error(self._live, self.path.frames.at(-1))
+        if self.failure is None and error > self.effect.tolerance:
+            self._set_back("dropped", f"ended {error:.3f} m from its terminal", self.pose.centre)
+            self._resume = 0.0 if self._carried else float(self.path.source[-1])
+            if self._corrected and error < _NEAR_END:
+                self._enter(Phase.OVER)
+                return
+            self._corrected = True
+        if self.failure is None or self.attempts >= self._settings.attempts:
+            self.fatal = self.failure is not None
+            self._enter(Phase.OVER)
+        else:
+            self._begin_attempt()
+            self.update(self._state, self._scene)
+
+    def observation(self) -> Observation:
+        state, contact, hand = self._state, self.contact, self._hand
+        entity = self.pose._replace(half=self.path.frames.half).keypoints()
+        terminal = self.path.frames.at(-1).keypoints()
+        flags = Flags(
+            squeezing=hand.squeezing,
+            fingers_stopped=hand.fingers_stopped,
+            stalled=hand.stalled,
+            engaged=self.phase in (Phase.ENGAGED, Phase.DWELL),
+            releasing=self.phase is Phase.RELEASE,
+            push=self.effect.push,
+            tracked=self.effect.tracked,
+        )
+        window = self.path.window(self.pointer)
+        if self.phase is Phase.DWELL or not self.effect.tracked:
+            window[:] = terminal
+        others = np.array([*(self._scene[name] for name in self._others), *[entity] * OTHERS])
+        if len(self._others) > OTHERS:
+            goal = terminal.mean(0) if flags.engaged else contact.middle
+            way = np.linspace(state.position, goal, 5)[:, None, :2]
+            boxes = others[:-OTHERS, :, :2]
+            gaps = norm(way - np.clip(way, boxes.min(1), boxes.max(1))).min(0)
+            others = others[np.argsort(gaps - others[:-OTHERS, :, 2].max(1))]
+        return Observation(
+            position=state.position,
+            rotation=state.rotation,
+            gripper=np.array([state.opening, self._limits.max_opening]),
+            flags=np.array(flags, dtype=float),
+            entity=entity,
+            others=others[:OTHERS],
+            contact=contact.points(),
+            directions=np.array([contact.approach, contact.facing, contact.travel]),
+            joint=self.effect.joint(self.pose),
+            window=window,
+            terminal=terminal,
+        )
