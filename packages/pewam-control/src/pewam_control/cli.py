@@ -1,0 +1,150 @@
+"""The `pewam-control` command. Heavy imports wait until the arguments are known to be good."""
+
+import argparse
+import json
+import statistics
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NoReturn
+
+__all__ = ["main"]
+
+Report = dict[str, Any]
+
+
+class _UsageError(Exception):
+    pass
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise _UsageError(f"{message} (see --help)")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="pewam-control",
+        description="Run an effect program on an arm, closed loop.",
+        epilog="Exits 0 on success, 1 if the task was not completed, 2 on bad input or set-up. "
+        "Example: pewam-control --robot sim --program examples/cup.json --video cup.mp4",
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    robots = "sim (a Panda; the default), sim-iiwa, sim-gen3, sim-ur5e, or your arm's MJCF (.xml)"
+    add("--robot", default="sim", help=robots)
+    add("--program", required=True, type=Path, metavar="FILE", help="the effect program")
+    policies = "pewam is the learned model (default); geometric is its teacher, as a baseline"
+    add("--policy", choices=("pewam", "geometric"), default="pewam", help=policies)
+    add("--model", type=Path, metavar="FILE", help="an ONNX model in place of the shipped one")
+    add("--seed", type=int, default=0, metavar="N", help="for jitter, push and the model's noise")
+    add("--jitter", type=float, default=0.0, metavar="M", help="move each start by up to M metres")
+    add("--push", type=float, default=0.0, metavar="M", help="shove the first entity M metres")
+    add("--max-steps", type=int, metavar="N", help="give up after N steps, at 20 a second")
+    add("--video", type=Path, metavar="FILE", help="record the run as .mp4 or .gif")
+    add("--episode", type=Path, metavar="FILE", help="save the run as an .npz episode")
+    add("--check", action="store_true", help="check program, model and reach, with no motion")
+    add("--json", action="store_true", help="print the result as one JSON object")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = sys.argv[1:] if argv is None else list(argv)
+    try:
+        args = _parser().parse_args(words)
+        report = _work(args)
+    except _UsageError as error:
+        _say(f"pewam-control: error: {error}", problem=True)
+        if "--json" in words:
+            print(json.dumps({"success": False, "error": str(error)}))
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    for warning in report["warnings"]:
+        _say(f"pewam-control: warning: {warning}", problem=True)
+    _say(json.dumps(report) if args.json else _describe(args, report))
+    return 0 if report["success"] else 1
+
+
+def _say(text: str, *, problem: bool = False) -> None:
+    """An entity's name may hold characters that the terminal's encoding lacks."""
+    stream = sys.stderr if problem else sys.stdout
+    print(text.encode(stream.encoding, "backslashreplace").decode(stream.encoding), file=stream)
+
+
+def _work(args: argparse.Namespace) -> Report:
+    if args.seed < 0:
+        raise _UsageError(f"--seed is {args.seed}, but must be 0 or more")
+    if args.max_steps is not None and args.max_steps < 1:
+        raise _UsageError(f"--max-steps is {args.max_steps}, but must be 1 or more")
+    if args.check and (args.video or args.episode):
+        raise _UsageError("--check makes no run to record: drop it, or drop --video and --episode")
+
+    import effect_spec
+
+    from pewam_control.policies import load_policy
+    from pewam_control.protocols import Settings, SetupError
+
+    try:
+        program = effect_spec.load(args.program)
+        policy = load_policy(args.policy, args.model, args.seed)
+        try:
+            from pewam_control import sim
+        except (ImportError, RuntimeError, AttributeError) as error:
+            # MuJoCo loads the OpenGL library that MUJOCO_GL names as it is imported.
+            fix = "If MUJOCO_GL is set, unset it or install its library (libosmesa6, libegl1)"
+            raise SetupError(f"MuJoCo did not start: {error}. {fix}") from error
+        scene = {"robot": args.robot, "seed": args.seed, "jitter": args.jitter, "push": args.push}
+        report = {"policy": args.policy, "robot": args.robot, "seed": args.seed}
+        if args.check:
+            simulation = sim.Simulation(program, **scene)
+            problems = [asdict(problem) for problem in sim.find_problems(simulation)]
+            found = {"problems": problems, "warnings": simulation.warnings}
+            return {"success": not problems, **report, **found}
+        settings = Settings(max_steps=args.max_steps)
+        files = {"video": args.video, "episode": args.episode}
+        result = sim.simulate(program, policy, settings=settings, **scene, **files)
+    except (effect_spec.ProgramError, SetupError) as error:
+        raise _UsageError(str(error)) from error
+    return {
+        "success": result.success,
+        **report,
+        "steps": result.steps,
+        "attempts": result.attempts,
+        "terminal_error_m": round(result.terminal_error_m, 5),
+        "replan_ms": _percentiles(result.replan_ms),
+        "failure": asdict(result.failure) if result.failure else None,
+        "offsets_m": {name: offset.round(5).tolist() for name, offset in result.offsets.items()},
+        "pushed_m": round(result.pushed_m, 5),
+        "warnings": result.warnings,
+    }
+
+
+def _percentiles(times: list[float]) -> dict[str, float | None]:
+    if not times:
+        return {"median": None, "p99": None}
+    p99 = sorted(times)[round(0.99 * (len(times) - 1))]
+    return {"median": round(statistics.median(times), 3), "p99": round(p99, 3)}
+
+
+def _describe(args: argparse.Namespace, report: Report) -> str:
+    if args.check:
+        lines = [f"{problem['kind']}: {problem['message']}" for problem in report["problems"]]
+        fine = f"ok: the program and the {args.policy} policy load, and {args.robot} reaches it all"
+        return "\n".join(lines) or fine
+    failure = report["failure"]
+    lines = [f"failed ({failure['kind']}): {failure['message']}" if failure else "success"]
+    lines.append(f"  policy          {args.policy}, simulated on {args.robot}")
+    lines.append(f"  steps           {report['steps']} (attempts: {report['attempts']})")
+    lines.append(f"  terminal error  {1000 * report['terminal_error_m']:.1f} mm")
+    if report["replan_ms"]["median"] is not None:
+        lines.append(
+            "  re-plan         {median:.2f} ms median, {p99:.2f} ms p99".format(
+                **report["replan_ms"]
+            )
+        )
+    if args.push:
+        lines.append(f"  pushed          {1000 * report['pushed_m']:.0f} mm")
+    lines += [f"  wrote           {path}" for path in (args.video, args.episode) if path]
+    return "\n".join(lines)

@@ -1,0 +1,202 @@
+"""Whether a run did what its program asks, from the simulator's true states alone.
+
+Nothing here is shared with the loop's anchoring, so that a fault there cannot excuse itself.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from effect_spec import Program
+
+from pewam_control.failure import Failure, Kind
+from pewam_control.geometry import (
+    FLAT,
+    Array,
+    Box,
+    about_z,
+    dot,
+    from_rotvec,
+    norm,
+    rotate,
+    swing,
+    to_rotvec,
+    unit,
+    yaw,
+)
+from pewam_control.protocols import STEP_S
+from pewam_control.sim.layout import support_of
+from pewam_control.sim.shapes import box_of
+
+__all__ = ["CORRIDOR", "Verdict", "judge", "true_terminal"]
+
+CORRIDOR = 0.03
+"""How far an entity may stray from its track, beyond what a moved start or terminal explains."""
+_STILL = 0.001
+_FRAME_SPACING = 0.005
+
+
+class Verdict(NamedTuple):
+    success: bool
+    terminal_error_m: float
+    """The largest over the stages."""
+    failure: Failure | None
+
+
+def judge(program: Program, keypoints: Array, touched: Array) -> Verdict:
+    """`keypoints` is (steps, entities, 8, 3); `touched` says when the robot touched each entity."""
+    errors, failures, begin = [], [], 0
+    for index in range(len(program.stages)):
+        stage = _StageRecord(program, index, keypoints[begin:], touched[begin:])
+        step, error, failure = stage.verdict()
+        begin += step
+        errors.append(error)
+        failures += [failure] if failure else []
+    return Verdict(not failures, max(errors), failures[0] if failures else None)
+
+
+def true_terminal(program: Program, index: int, keypoints: Array) -> Array:
+    """The stage's terminal at each of these (steps, entities, 8, 3) states of the scene."""
+    stage, before = program.stages[index], program.keypoints_before(index)
+    terminal, joint = np.array(stage.terminal), program.entities[stage.entity].joint
+    support = joint.parent if joint else stage.relative_to or _later_carrier(program, index)
+    if support is None:
+        return np.broadcast_to(terminal, (len(keypoints), 8, 3))
+    was, now = box_of(before[support]), Box.of(keypoints[:, list(before).index(support)])
+    turn = now.rotation @ was.rotation.T
+    if not joint:
+        turn = about_z(yaw(turn) * (not program.entities[support].is_symmetric))
+    return np.asarray(now.centre[:, None] + (terminal - was.centre) @ turn.swapaxes(1, 2))
+
+
+def _later_carrier(program: Program, index: int) -> str | None:
+    """What the entity ends on, if a later stage moves that and so takes the entity along."""
+    below = support_of(program, program.keypoints_before(index + 1), program.stages[index].entity)
+    return below if any(stage.entity == below for stage in program.stages[index + 1 :]) else None
+
+
+class _StageRecord:
+    def __init__(self, program: Program, index: int, keypoints: Array, touched: Array) -> None:
+        self.program, self.index, self.stage = program, index, program.stages[index]
+        name, before = self.stage.entity, program.keypoints_before(index)
+        self.entity, column = program.entities[name], list(before).index(name)
+        self.live, self.touched = keypoints[:, column], touched[:, column]
+        self.start = np.array(before[name])
+        self.track = np.array(self.stage.track).reshape(-1, 8, 3)
+        if joint := self.entity.joint:
+            frames = np.array([self.start, *self.track, self.stage.terminal])
+            if joint.parent is not None:
+                zero = box_of(program.entities[joint.parent].keypoints)
+                parent = Box.of(keypoints[:, list(before).index(joint.parent)])
+                self.live = _carried(self.live, parent, zero)
+                frames = _carried(frames, box_of(before[joint.parent]), zero)
+            frames = self._on_joint(frames)
+            self.start, self.track = frames[0], frames[1:-1]
+            self.terminal = np.broadcast_to(frames[-1], self.live.shape)
+        else:
+            self.terminal = true_terminal(program, index, keypoints)
+
+    def verdict(self) -> tuple[int, float, Failure | None]:
+        """The step at which the stage was done, its terminal error, and its first fault."""
+        stage, tolerance = self.stage, self.program.tolerance(self.index)
+        errors = norm(self._offsets(self.live, self.terminal)).mean(-1)
+        moves = np.append(0.0, norm(np.diff(self.live, axis=0)).max(-1))
+        span = float(norm(np.array([*self.track, self.terminal[0]]) - self.start).max())
+        if not self.touched.any() or moves[self.touched].sum() < min(0.005, span / 4):
+            return self._fault(errors[-1], "never moved", "the robot never moved it")
+        passed, missed = self._passage(min(CORRIDOR, span / 2 + _STILL))
+        near = errors <= tolerance
+        done = near & ~self.touched & (moves < _STILL) if stage.release else near
+        dwell = max(round(stage.dwell_s / STEP_S) - 1, 1)
+        waited = np.cumsum(near & (np.arange(len(near)) >= passed)) >= dwell
+        moved_again = any(s.entity == stage.entity for s in self.program.stages[self.index + 1 :])
+        step = int((done & waited).argmax())
+        error = errors[-1]
+        if moved_again:
+            rest = errors[passed:][~self.touched[passed:] | (not stage.release)]
+            error = rest.min() if len(rest) else error
+        if error > tolerance:
+            x, y, z = self._offsets(self.live[-1], self.terminal[-1]).mean(0)
+            where = "came no nearer than" if moved_again else "ended"
+            text = f"it {where} {error:.3f} m from its terminal, over the {tolerance:.3f} m allowed"
+            offset = "" if moved_again else f" (off by x {x:+.3f}, y {y:+.3f}, z {z:+.3f})"
+            return self._fault(error, "missed the terminal", text + offset)
+        if missed is not None:
+            x, y, z = self.track[missed].mean(0)
+            text = f"it did not pass frame {missed} of its track, at ({x:.3f}, {y:.3f}, {z:.3f})"
+            return self._fault(error, "left the track", text)
+        if not waited[-1]:
+            text = f"it did not wait {stage.dwell_s:g} s at its terminal"
+            return self._fault(error, "missed the terminal", text)
+        if not (done & waited)[step if moved_again else -1]:
+            return self._fault(error, "not released", "it did not come to rest clear of the robot")
+        return step, float(error), None
+
+    def _fault(self, error: float, kind: Kind, text: str) -> tuple[int, float, Failure]:
+        message = f"stage {self.index}, {self.stage.entity!r}: {text}"
+        return 0, float(error), Failure(kind, self.index, message)
+
+    def _passage(self, corridor: float) -> tuple[int, int | None]:
+        """The step by which the whole track was passed, and the frame missed if it was not."""
+        onsets = np.flatnonzero(self.touched & ~np.append(False, self.touched[:-1]))
+        if not len(self.track):
+            return int(onsets[0]), None
+        # A new grasp anchors the track afresh. A pusher loses touch too often to be let off so.
+        furthest = 0
+        for onset in onsets[: 1 if self.stage.contact.mode == "push" else 12]:
+            step, missed = self._follow(max(int(onset) - 1, 0), corridor)
+            if missed is None:
+                return step, None
+            furthest = max(furthest, missed)
+        return int(onsets[0]), furthest
+
+    def _follow(self, step: int, corridor: float) -> tuple[int, int | None]:
+        """Height and plan are allowed for apart, so that a moved start never excuses a lift."""
+        track = self.track
+        arc = np.cumsum(norm(np.diff(track, axis=0, prepend=track[:1])).max(-1))
+        level = np.cumsum(norm(np.diff(track.mean(1), axis=0, prepend=track[:1].mean(1)) * FLAT))
+        shares = np.stack([arc / (arc[-1] + 1e-9), level / (level[-1] + 1e-9)])
+        at_start = _plan_and_height(self._offsets(self.live[step], self.start))
+        at_end = _plan_and_height(self._offsets(self.terminal[step:], track[-1])).max(0)
+        for frame in np.unique(arc // _FRAME_SPACING, return_index=True)[1]:
+            slack = (1 - shares[:, frame].min()) * at_start + shares[:, frame].max() * at_end
+            away = _plan_and_height(self._offsets(self.live[step:], track[frame]))
+            inside = norm(np.maximum(away - slack, 0)).mean(-1) <= corridor
+            if not inside.any():
+                return step, int(frame)
+            step += int(inside.argmax())
+        return step, None
+
+    def _offsets(self, live: Array, wanted: Array) -> Array:
+        """From each wanted keypoint to the live one, less a symmetric entity's turn."""
+        if not self.entity.is_symmetric or self.entity.joint:
+            return np.asarray(live - wanted)
+        live, wanted = np.broadcast_arrays(live, wanted)
+        ups = [
+            unit((points[..., 1::2, :] - points[..., ::2, :]).sum(-2)) for points in (wanted, live)
+        ]
+        own = wanted - wanted.mean(-2, keepdims=True)
+        return np.asarray(
+            live.mean(-2, keepdims=True) + own @ swing(*ups).swapaxes(-1, -2) - wanted
+        )
+
+    def _on_joint(self, frames: Array) -> Array:
+        """The nearest poses that the joint allows, so that only its position is judged."""
+        assert self.entity.joint is not None
+        zero, poses = box_of(self.entity.keypoints), Box.of(frames)
+        axis, origin = unit(np.array(self.entity.joint.axis)), np.array(self.entity.joint.origin)
+        if self.entity.joint.type == "slide":
+            slid = dot(poses.centre - zero.centre, axis)[:, None, None] * axis
+            return np.asarray(zero.keypoints() + slid)
+        turns = dot(to_rotvec(poses.rotation @ zero.rotation.T), axis)
+        turned = rotate(from_rotvec(turns[:, None, None] * axis), zero.keypoints() - origin)
+        return np.asarray(origin + turned)
+
+
+def _plan_and_height(offsets: Array) -> Array:
+    return np.stack([norm(offsets * FLAT), np.abs(offsets[..., 2])], -1)
+
+
+def _carried(points: Array, source: Box, destination: Box) -> Array:
+    """Points that ride on one box, as they would ride on the other."""
+    own = (points - source.centre[..., None, :]) @ source.rotation
+    return np.asarray(destination.centre + own @ destination.rotation.T)

@@ -1,0 +1,181 @@
+"""A program's scene under contact physics, as the loop's robot and scene."""
+
+from dataclasses import dataclass
+
+import mujoco
+import numpy as np
+from effect_spec import Program, edits
+
+from pewam_control.geometry import CORNERS, UP, Array, cross, norm
+from pewam_control.protocols import STEP_S, Limits, RobotState, SetupError, Target
+from pewam_control.sim.arm import Arm, load_arm
+from pewam_control.sim.judge import Verdict, judge
+from pewam_control.sim.layout import Layout
+from pewam_control.sim.servo import Servo
+from pewam_control.sim.shapes import box_of
+from pewam_control.sim.world import FRICTION, SUBSTEPS, body_name, build_world
+
+__all__ = ["MAX_DISTURBANCE", "Simulation", "Snapshot"]
+
+MAX_DISTURBANCE = 0.3
+_SHOVE_AT, _SHOVE_STEPS = 16, 4
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The true state after one step. Entities are in the program's order."""
+
+    qpos: Array
+    keypoints: Array
+    touched: Array
+    """Whether the robot is in contact with each entity."""
+
+
+class Simulation:
+    """Both a `Robot` and a `Scene`, of which `program` is the base-frame form.
+
+    `jitter` moves the starts and `push` shoves the first stage's entity, both in metres.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        *,
+        robot: str = "sim",
+        seed: int = 0,
+        jitter: float = 0.0,
+        push: float = 0.0,
+    ) -> None:
+        for label, metres in (("jitter", jitter), ("push", push)):
+            if not 0 <= metres <= MAX_DISTURBANCE:
+                raise SetupError(
+                    f"{label} is {metres}, but must be 0 to {MAX_DISTURBANCE} m (5 cm is 0.05)"
+                )
+        if seed < 0:
+            raise SetupError(f"seed is {seed}, but must be 0 or more")
+        self.arm = load_arm(robot)
+        self.program = program = _placed(program, self.arm)
+        starts = np.array([entity.keypoints for entity in program.entities.values()])
+        table = program.table_height
+        home = self.arm.home(max(table + 0.3, float(starts[..., 2].max()) + 0.1))
+        self._limits = self.arm.limits(table, home)
+        layout = Layout(program, self._limits)
+        jitter_rng, push_rng = np.random.default_rng(seed).spawn(2)
+        if jitter:
+            layout.jitter(jitter, jitter_rng)
+        self.offsets = layout.offsets
+        """How far `jitter` moved each entity's start."""
+        self.model = build_world(program, self.offsets, self.arm)
+        self.data = mujoco.MjData(self.model)
+        self.servo = Servo(self.arm, self.model, self.data, home)
+        self._bodies = np.array(
+            [self.model.body(body_name(program, n)).id for n in program.entities]
+        )
+        self._corners = CORNERS * box_of(starts).half[:, None]
+        first = program.stages[0].entity
+        self._first = list(program.entities).index(first)
+        self._shove = layout.shove(first, push, push_rng) if push else np.zeros(3)
+        self._riders = [body_name(program, n) for n in layout.group(first) if layout.is_loose(n)]
+        self._shoves_left = _SHOVE_STEPS if self._shove.any() else 0
+        self.pushed_m = 0.0
+        """How far `push` has moved the entity."""
+        self.history: list[Snapshot] = []
+        state = self.state()
+        self._target = Target(state.position, state.rotation, state.opening)
+        self._record()
+        self.settle()
+        drift = norm(self.history[-1].keypoints - self.history[0].keypoints).max(-1)
+        self.warnings = tuple(
+            f"{name!r} moved {metres:.3f} m before the run: nothing holds it up, or it overlaps "
+            'something. Check its keypoints, its support\'s "shape" and "table_z", or mark it "fixed"'
+            for name, metres in zip(program.entities, drift, strict=True)
+            if metres > 0.01
+        )
+        del self.history[:-1]
+
+    @property
+    def limits(self) -> Limits:
+        return self._limits
+
+    def state(self) -> RobotState:
+        return self.servo.state()
+
+    def keypoints(self) -> dict[str, Array]:
+        return dict(zip(self.program.entities, self.history[-1].keypoints.copy(), strict=True))
+
+    def command(self, target: Target) -> None:
+        self._target = target
+        self.servo.aim(target)
+        if self._shoves_left and (self._shoves_left < _SHOVE_STEPS or self._shove_is_due()):
+            self._step_shoving()
+        else:
+            mujoco.mj_step(self.model, self.data, SUBSTEPS)
+        self._record()
+
+    def settle(self, seconds: float = 2.0) -> None:
+        """Hold the last target until every entity has been still for two steps."""
+        self.servo.aim(self._target)
+        still = 0
+        for _ in range(round(seconds / STEP_S)):
+            mujoco.mj_step(self.model, self.data, SUBSTEPS)
+            self._record()
+            moved = norm(self.history[-1].keypoints - self.history[-2].keypoints).max()
+            still = still + 1 if moved < 1e-4 else 0
+            if still == 2:
+                return
+            self.servo.aim(self._target)
+
+    def judge(self) -> Verdict:
+        """Let the scene settle, then judge the run so far."""
+        self.settle()
+        keypoints = np.array([snapshot.keypoints for snapshot in self.history])
+        return judge(self.program, keypoints, np.array([s.touched for s in self.history]))
+
+    def _record(self) -> None:
+        model, data = self.model, self.data
+        mujoco.mj_kinematics(model, data)
+        axes = data.xmat[self._bodies].reshape(-1, 3, 3).swapaxes(1, 2)
+        pairs = model.geom_bodyid[data.contact.geom]
+        touched = np.zeros(model.nbody, dtype=bool)
+        touched[pairs[self.servo.bodies[pairs].any(1)]] = True
+        keypoints = data.xpos[self._bodies, None] + self._corners @ axes
+        self.history.append(Snapshot(data.qpos.copy(), keypoints, touched[self._bodies]))
+
+    def _shove_is_due(self) -> bool:
+        box = box_of(self.history[-1].keypoints[self._first])
+        hand = (self.state().position - box.centre) @ box.rotation
+        near = norm(hand - hand.clip(-box.half, box.half)) < 0.09
+        return bool(near or len(self.history) > _SHOVE_AT)
+
+    def _step_shoving(self) -> None:
+        """Slide the entity and its load, by a force at its foot so that it does not topple."""
+        model, data = self.model, self.data
+        velocity = self._shove / (_SHOVE_STEPS * STEP_S)
+        bodies = [model.body(name) for name in self._riders]
+        root = bodies[0].id
+        before = data.xpos[root].copy()
+        weight = -model.opt.gravity[2] * sum(float(body.subtreemass[0]) for body in bodies)
+        force = FRICTION * weight * velocity / norm(velocity)
+        foot = self.history[-1].keypoints[self._first, :, 2].min() - data.xipos[root, 2]
+        data.xfrc_applied[root] = [*force, *cross(UP * foot, force)]
+        starts = np.array([body.dofadr[0] for body in bodies])[:, None]
+        for _ in range(SUBSTEPS):
+            data.qvel[starts + np.arange(6)] = [*velocity, 0, 0, 0]
+            mujoco.mj_step(model, data)
+        data.xfrc_applied[root] = data.qvel[starts + np.arange(6)] = 0
+        mujoco.mj_kinematics(model, data)
+        self.pushed_m += float(norm(data.xpos[root] - before))
+        self._shoves_left -= 1
+
+
+def _placed(program: Program, arm: Arm) -> Program:
+    """A `table` program goes in front of the arm, with its table level with the arm's base."""
+    if program.frame == "image":
+        raise SetupError("an image program is in pixels: it can be shown and edited, not run")
+    if program.frame == "base":
+        return program
+    ends = [(program.entities[s.entity].keypoints, s.terminal) for s in program.stages]
+    centres = np.mean(ends, axis=2).reshape(-1, 3)
+    x, y, _ = arm.shoulder - (centres.min(0) + centres.max(0)) / 2
+    shift = (float(x + 0.55 * arm.reach), float(y), -program.table_height)
+    return edits.transform(program, shift=shift, frame="base")

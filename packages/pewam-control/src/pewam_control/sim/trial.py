@@ -1,0 +1,83 @@
+"""One simulated run of a program, from start to verdict."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from os import PathLike
+
+from effect_spec import Program
+
+from pewam_control.episode import Episode
+from pewam_control.failure import Failure
+from pewam_control.geometry import Array
+from pewam_control.loop import Step, run
+from pewam_control.outputs import check_output
+from pewam_control.protocols import Policy, Settings
+from pewam_control.sim.simulation import Simulation
+
+__all__ = ["Result", "simulate"]
+
+_DEFAULTS = Settings()
+
+
+@dataclass(frozen=True)
+class Result:
+    """`success` is the judge's word. `failure` is the loop's account, or else the judge's."""
+
+    success: bool
+    steps: int
+    terminal_error_m: float
+    failure: Failure | None
+    replan_ms: list[float]
+    attempts: int
+    offsets: dict[str, Array]
+    """How far `jitter` moved each entity's start."""
+    pushed_m: float
+    """How far `push` moved the first stage's entity."""
+    warnings: tuple[str, ...]
+
+
+def simulate(
+    program: Program,
+    policy: Policy,
+    *,
+    robot: str = "sim",
+    seed: int = 0,
+    jitter: float = 0.0,
+    push: float = 0.0,
+    settings: Settings = _DEFAULTS,
+    video: str | PathLike[str] | None = None,
+    episode: str | PathLike[str] | None = None,
+) -> Result:
+    """Run a program in a scene built from its own entities. Raises `SetupError` before any motion.
+
+    `robot` is "sim", "sim-iiwa", "sim-gen3", "sim-ur5e" or the path of an MJCF file. `jitter` and
+    `push` are in metres. `video` (.mp4 or .gif) and `episode` (.npz) are files to write.
+    """
+    if episode is not None:
+        check_output(episode, ".npz")
+    simulation = Simulation(program, robot=robot, seed=seed, jitter=jitter, push=push)
+    steps: list[Step] = []
+    with ExitStack() as stack:
+        if video is not None:
+            from pewam_control.sim.camera import Camera
+            from pewam_control.video import SUFFIXES, write_video
+
+            check_output(video, *SUFFIXES)
+            camera = stack.enter_context(Camera(simulation))
+        outcome = run(simulation.program, simulation, simulation, policy, settings, steps.append)
+        verdict = simulation.judge()
+        if episode is not None:
+            Episode.of(simulation.program, steps).save(episode)
+        if video is not None:
+            write_video(video, camera.replay([step.stage for step in steps]))
+    return Result(
+        verdict.success,
+        outcome.steps,
+        verdict.terminal_error_m,
+        None if verdict.success else outcome.failure or verdict.failure,
+        outcome.replan_ms,
+        outcome.attempts,
+        simulation.offsets,
+        simulation.pushed_m,
+        simulation.warnings,
+    )
