@@ -40,7 +40,7 @@ def register(program: Program, live: Keypoints) -> Program:
     covariance = (b - b.mean(0)).T @ (a - a.mean(0))
     turn = float(yaw(covariance)) if np.abs(covariance[:2, :2]).max() > 1e-9 else 0.0
     x, y, z = (b.mean(0) - about_z(turn) @ a.mean(0)).tolist()
-    return edits.transform(program, shift=(x, y, z), degrees=np.degrees(turn), frame="base")
+    return edits.transform(program, (x, y, z), float(np.degrees(turn)), frame="base")
 
 
 def _box(keypoints: object) -> Box:

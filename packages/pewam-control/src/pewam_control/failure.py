@@ -13,6 +13,11 @@ Kind = Literal[
     "wider than the gripper",
     "bad command",
     "out of time",
+    # Only a judge, who sees the true scene, gives these.
+    "never moved",
+    "left the track",
+    "missed the terminal",
+    "not released",
 ]
 
 
