@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from effect_spec import Program
+from pewam_control.failure import Failure
 from pewam_control.geometry import Array
 from pewam_control.protocols import Robot, Scene, SetupError
 
@@ -31,13 +32,15 @@ class Start:
     """True when `Trial.frame` will be called."""
     demos: Path | None = None
     """The folder given with `--demos`."""
+    tracked: bool = True
+    """False when the policy will be given no track, so that none may be asked of it."""
 
     def __str__(self) -> str:
         return f"{self.cell} #{self.index}"
 
 
 class Trial(ABC):
-    """One episode at its start. Set the five attributes and define `succeeded`."""
+    """One episode at its start. Set the first five attributes and define `succeeded`."""
 
     robot: Robot
     scene: Scene
@@ -46,6 +49,10 @@ class Trial(ABC):
     """The most loop steps; None leaves the limit to the loop."""
     seed: int
     """What the start was drawn from. It also seeds the policy and any added noise."""
+    stage: int = 0
+    """The stage that the loop is at, kept up to date for `frame`."""
+    fault: Failure | None = None
+    """Why the predicate does not hold, if the benchmark can say."""
 
     @abstractmethod
     def succeeded(self) -> bool:

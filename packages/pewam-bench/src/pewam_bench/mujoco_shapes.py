@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import mujoco
 import numpy as np
-from pewam_control.geometry import CORNERS, Array, Box
+from pewam_control.geometry import CORNERS, Array, Box, unit
 
 __all__ = ["Shape", "distance_along", "fit", "vertices"]
 
@@ -89,10 +89,9 @@ def _wall(model: Any, data: Any, geoms: Sequence[int], box: Box) -> float | None
     if depth < max(box.half[2], 0.02):
         return None
     walls = [
-        box.half[axis]
-        - distance_along(model, data, geoms, box.centre + 0.5 * z, sign * box.rotation[:, axis])
-        for axis in (0, 1)
-        for sign in (-1, 1)
+        0.7 * box.half[axis]
+        - distance_along(model, data, geoms, box.centre + 0.5 * z + 0.3 * side, unit(side))
+        for axis, side in [(0, x), (0, -x), (1, y), (1, -y)]
     ]
     if not np.isfinite(walls).all():
         return None

@@ -1,0 +1,150 @@
+"""The `pewam-bench` command line. It imports nothing heavy, so that --help is quick."""
+
+import argparse
+import math
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+
+from pewam_bench import POLICIES
+
+__all__ = ["main"]
+
+
+def _count(least: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not text.isdecimal() or not least <= int(text) <= 100_000:
+            raise argparse.ArgumentTypeError(
+                f"{text!r} is not a whole number from {least} to 100000"
+            )
+        return int(text)
+
+    return parse
+
+
+def _metres(text: str) -> float:
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not 0 <= value <= 0.1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not 0 to 0.1 metres; 5 mm is 0.005")
+    return value
+
+
+def _add_files(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--model", type=Path, metavar="FILE", help="an ONNX model (default: the shipped one)")
+    add("--checkpoint", type=Path, metavar="FILE", help="the weights for --sampling-steps")
+    add("--demos", type=Path, metavar="FOLDER", help="LIBERO's official HDF5 demonstrations")
+
+
+def _add_run(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("protocol", help="one that `pewam-bench list` prints, or your own as FILE.py:NAME")
+    add("--policy", choices=POLICIES, default="pewam", help="default: pewam")
+    add("--episodes", type=_count(1), metavar="N", help="for each cell (default: the protocol's)")
+    add("--cell", action="append", default=[], help="only these cells; repeat it, or use * and ?")
+    add("--dev", action="store_true", help="use the development starts")
+    _add_files(parser)
+    add("--out", type=Path, metavar="FILE", help="the records (default: under runs/); it resumes")
+    add("--restart", action="store_true", help="discard the records already in that file")
+    where = parser.add_mutually_exclusive_group().add_argument
+    where("--workers", type=_count(1), metavar="N", help="processes (default: one a core)")
+    where("--ray-address", metavar="HOST:PORT", help="run on this Ray cluster")
+    add = parser.add_argument_group("ablations").add_argument
+    add("--no-gate", dest="gate", action="store_false", help="the pointer ignores engagement")
+    add("--clock", action="store_true", help="the pointer advances by the clock")
+    add("--replan-every", type=_count(1), default=4, metavar="N", help="steps (default: 4)")
+    add("--sampling-steps", type=_count(1), metavar="N", help="export the model with N steps")
+    add("--midpoint-contact", action="store_true", help="collapse each contact to its midpoint")
+    for name, what in (("program", "the program"), ("keypoint", "the live keypoints")):
+        add(f"--{name}-noise", type=_metres, default=0.0, metavar="M", help=f"Gaussian, on {what}")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="pewam-bench", description="Measure PEWAM.")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def command(name: str, purpose: str) -> argparse.ArgumentParser:
+        own = commands.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.")
+        own.add_argument("--json", action="store_true", help="print one JSON object")
+        return own
+
+    command("list", "list the protocols")
+    _add_run(command("run", "run a protocol, leaving a record of each episode"))
+
+    video = command("video", "play a recorded episode again, to video")
+    add = video.add_argument
+    add("records", type=Path, help="the file that `run` wrote")
+    add("-o", "--out", type=Path, required=True, metavar="FILE", help="the video")
+    add("--cell", help="default: that of the first failed episode")
+    add("--episode", type=_count(0), metavar="N", help="default: the first failed one")
+    add("--protocol", metavar="FILE.py:NAME", help="where to find your own benchmark")
+    _add_files(video)
+
+    add = command("report", "turn records into tables and plots").add_argument
+    add(
+        "records",
+        type=Path,
+        nargs="*",
+        default=[Path("benchmarks/records")],
+        help="files or folders (default: benchmarks/records)",
+    )
+    add("--page", type=Path, metavar="FILE", help="write a self-contained HTML page with plots")
+    add("--docs", type=Path, metavar="FILE", help="rewrite the marked block of a Markdown file")
+
+    add = command("speed", "time a re-plan, a whole run and an import").add_argument
+    add("--model", type=Path, metavar="FILE", help="an ONNX model (default: the shipped one)")
+    add(
+        "--program",
+        type=Path,
+        default=Path("examples/cup.json"),
+        metavar="FILE",
+        help="for the whole run (default: examples/cup.json)",
+    )
+    add("--out", type=Path, metavar="FILE.json", help="save the result for `report`")
+    return parser
+
+
+@contextmanager
+def _chatter_to_stderr() -> Iterator[None]:
+    """Simulators print from Python, from C and from workers; standard output is for the result."""
+    sys.stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(saved, 1)
+        os.close(saved)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = _parser().parse_args(argv)
+    # Small matrices gain nothing from threads, and results must not depend on their number.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+    import json
+
+    from effect_spec import ProgramError
+    from pewam_control.protocols import SetupError
+
+    from pewam_bench.commands import COMMANDS
+
+    try:
+        with _chatter_to_stderr():
+            result, text = COMMANDS[args.command](args)
+    except (SetupError, ProgramError) as error:
+        print(f"pewam-bench: {error}", file=sys.stderr)
+        if args.json:
+            print(json.dumps({"error": str(error)}))
+        return 2
+    except KeyboardInterrupt:
+        print("pewam-bench: interrupted. The same command resumes a run.", file=sys.stderr)
+        return 1
+    print(json.dumps(result) if args.json else text)
+    return 0

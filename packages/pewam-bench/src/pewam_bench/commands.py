@@ -1,0 +1,97 @@
+"""What each command does. Each returns its result as a JSON object and as text."""
+
+import json
+import shlex
+from argparse import Namespace
+from collections.abc import Callable
+from dataclasses import asdict, fields
+from typing import Any
+
+from effect_spec.files import write_atomically
+from pewam_control.outputs import check_output
+
+from pewam_bench.evaluate import Evaluation, evaluate
+from pewam_bench.options import Switches
+from pewam_bench.registry import built_in, find_benchmark
+from pewam_bench.report import Report, read_report, with_block
+from pewam_bench.speed import measure_speed
+from pewam_bench.summary import summarize
+from pewam_bench.tables import Table, speed_table
+
+__all__ = ["COMMANDS"]
+
+Result = tuple[dict[str, Any], str]
+
+
+def _list(_: Namespace) -> Result:
+    protocols = {
+        name: {"cells": list(b.cells), "episodes": b.episodes, "description": b.description}
+        for name, b in built_in().items()
+    }
+    rows = [
+        [b.name, str(len(b.cells)), str(b.episodes), b.description] for b in built_in().values()
+    ]
+    table = Table("Protocols", ["name", "cells", "episodes a cell", "what"], rows)
+    return {"protocols": protocols}, table.markdown()
+
+
+def _run(args: Namespace) -> Result:
+    given = vars(args) | {"cells": args.cell}
+    given["switches"] = Switches(**{f.name: given[f.name] for f in fields(Switches)})
+    out, records = evaluate(Evaluation(**{f.name: given[f.name] for f in fields(Evaluation)}))
+    summary = summarize(records, find_benchmark(args.protocol))
+    text = f"{Report([summary], []).markdown()}\n\nRecords: {out}"
+    if failed := next((record for record in records if record.steps and not record.success), None):
+        again = ["pewam-bench", "video", out, "--cell", failed.cell, "--episode", failed.episode]
+        again += ["--protocol", args.protocol] * (":" in args.protocol)
+        for name in ("model", "checkpoint", "demos"):
+            again += [f"--{name}", given[name]] * bool(given[name])
+        text += f"\nSee a failure: {shlex.join(map(str, again))} -o failure.gif"
+    return summary.as_json() | {"records": str(out)}, text
+
+
+def _video(args: Namespace) -> Result:
+    from pewam_bench.rerun import choose_episode, rerun
+
+    before = choose_episode(args.records, args.cell, args.episode)
+    now = rerun(before, args.out, args.protocol, args.model, args.checkpoint, args.demos)
+    same = (now.success, now.steps) == (before.success, before.steps)
+    text = f"{now.cell} #{now.episode}: {now.failure or 'success'} in {now.steps} steps."
+    if not same:
+        text += f" The record has {before.failure or 'success'} in {before.steps} steps"
+        text += f", with {before.setup.differences(now.setup) or 'the same set-up'}."
+    result = json.loads(now.line()) | {"as_recorded": same, "video": str(args.out)}
+    return result, f"{text}\nVideo: {args.out}"
+
+
+def _report(args: Namespace) -> Result:
+    report = read_report(args.records)
+    text = report.markdown()
+    if args.page:
+        check_output(args.page, ".html", ".htm")
+    if args.docs:
+        write_atomically(with_block(args.docs, text), args.docs)
+    if args.page:
+        from pewam_bench.page import page
+
+        write_atomically(page(report.summaries, report.tables), args.page)
+    runs = [summary.as_json() for summary in report.summaries]
+    return {"runs": runs, "speed": [asdict(speed) for speed in report.speeds]}, text
+
+
+def _speed(args: Namespace) -> Result:
+    if args.out:
+        check_output(args.out, ".json")
+    speed = measure_speed(args.program, args.model)
+    if args.out:
+        write_atomically(json.dumps(asdict(speed), indent=2) + "\n", args.out)
+    return asdict(speed), speed_table(speed).markdown()
+
+
+COMMANDS: dict[str, Callable[[Namespace], Result]] = {
+    "list": _list,
+    "run": _run,
+    "video": _video,
+    "report": _report,
+    "speed": _speed,
+}

@@ -1,0 +1,51 @@
+"""One episode of a Meta-World class."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from pewam_control.geometry import Array
+from pewam_control.protocols import Target
+
+from pewam_bench.benchmark import Metrics, Start, Trial
+from pewam_bench.metaworld.expert import program_of, recording_of
+from pewam_bench.metaworld.world import ENV_STEPS, STEPS_PER_COMMAND, World
+
+__all__ = ["DEV_SEED", "SEED", "MetaWorldTrial"]
+
+SEED = 1_000_000
+"""Episode `i` of every class has the layout of `SEED + i`."""
+DEV_SEED = 2_000_000
+_SETTLING_COMMANDS = 10
+
+
+class MetaWorldTrial(Trial):
+    def __init__(self, start: Start) -> None:
+        self._name = start.cell
+        self.program = program_of(start.cell)
+        self.seed = (DEV_SEED if start.dev else SEED) + start.index
+        self.robot = self.scene = self._world = World(start.cell, self.seed, start.video)
+        self.max_steps = -(-ENV_STEPS // STEPS_PER_COMMAND)
+
+    def succeeded(self) -> bool:
+        return self._world.success
+
+    def finish(self) -> bool:
+        state = self._world.state()
+        for _ in range(_SETTLING_COMMANDS):
+            self._world.command(Target(state.position, state.rotation, state.opening))
+        return self.succeeded()
+
+    def replay(self) -> Iterator[None]:
+        for count, action in enumerate(recording_of(self._name).actions, 1):
+            self._world.act(action)
+            if count % STEPS_PER_COMMAND == 0:
+                yield
+
+    def metrics(self) -> Metrics:
+        return {"env_steps": self._world.env.curr_path_length}
+
+    def frame(self) -> Array:
+        return np.asarray(self._world.env.render())[::-1, ::-1]
+
+    def close(self) -> None:
+        self._world.env.close()

@@ -1,0 +1,126 @@
+"""One seeded layout of a Meta-World class, as the loop's robot and scene."""
+
+from copy import copy
+from functools import lru_cache
+from typing import Any
+
+import mujoco
+import numpy as np
+from effect_spec import Entity
+from metaworld.env_dict import ALL_V3_ENVIRONMENTS
+from pewam_control.geometry import CORNERS, UP, Array, norm, shorten
+from pewam_control.protocols import Limits, RobotState, Target
+
+from pewam_bench.mujoco_entities import MujocoScene, subtree
+
+__all__ = ["ENV_STEPS", "MARKER", "STEPS_PER_COMMAND", "World"]
+
+ENV_STEPS = 500
+STEPS_PER_COMMAND = 2
+MARKER = "goal marker"
+
+_MARKER_HALF = 0.005
+_ORIGIN = 0.035
+"""From the `hand` body to the loop's origin, which is 1 cm short of the fingertips."""
+_PAD = 0.003
+_WIDEST, _SHUT = 0.088, 0.018
+"""The gap between the pads at each end of their travel."""
+_AXES = np.array([[0.0, 0.0, 1.0], [0.0, 1.0, 0.0], [-1.0, 0.0, 0.0]])
+"""The loop's hand axes, as columns in the frame of the `hand` body."""
+
+# An action moves a point that the hand trails on a soft spring, by about five steps. Putting the
+# point beyond the target, by this gain and damping, removes most of that lag.
+_GAIN, _DAMPING, _MAX_PULL = 5.0, 4.0, 0.08
+_FINGER_GAIN, _FINGER_DAMPING = 60.0, 5.0
+
+
+_compiled = lru_cache(maxsize=1)(mujoco.MjModel.from_xml_path)
+
+
+class _CompiledOnce:
+    """Gives each environment its own copy of the model, since compiling outlasts an episode."""
+
+    fullpath: str
+
+    def _initialize_simulation(self) -> tuple[Any, Any]:
+        model = copy(_compiled(self.fullpath))
+        model.vis.global_.offwidth = model.vis.global_.offheight = 480
+        return model, mujoco.MjData(model)
+
+
+class World:
+    """The arm is driven only through `env.step`, and success is the environment's own."""
+
+    def __init__(self, name: str, seed: int, render: bool = False) -> None:
+        view = {"render_mode": "rgb_array", "camera_name": "corner"} if render else {}
+        original = ALL_V3_ENVIRONMENTS[f"{name}-v3"]
+        self.env: Any = type(original.__name__, (_CompiledOnce, original), {})(**view)
+        env = self.env
+        # As `metaworld.MT1` makes a task, but from this seed and with no pickle.
+        env._set_task_called, env._partially_observable = True, False
+        del env.sawyer_observation_space
+        env._freeze_rand_vec, env.seeded_rand_vec = False, True
+        env.seed(seed)
+        env.reset()
+        env._freeze_rand_vec = True
+        self.observation: Array = env.reset()[0]
+        self.success = False
+        """Whether the predicate has held after any step, which is how Meta-World is scored."""
+        self.holds = False
+        self.bodies = MujocoScene(env.model, env.data, subtree(env.model, "base"), np.zeros(3))
+        self._marker = self.observation[-3:] + _MARKER_HALF * CORNERS
+        self._before = self._hand(), self._gap()
+        drop = UP * _ORIGIN
+        self.limits = Limits(
+            env.mocap_low - drop, env.mocap_high - drop, max_opening=_WIDEST, turns=False
+        )
+
+    @property
+    def out_of_time(self) -> bool:
+        return bool(self.env.curr_path_length >= ENV_STEPS)
+
+    def marker(self) -> Entity:
+        return Entity(keypoints=tuple(map(tuple, self._marker.tolist())), fixed=True)
+
+    def keypoints(self) -> dict[str, Array]:
+        return self.bodies.keypoints() | {MARKER: self._marker}
+
+    def state(self) -> RobotState:
+        rotation = self.env.data.body("hand").xmat.reshape(3, 3) @ _AXES
+        # The pads never meet, and the loop takes an opening of 0 to mean that nothing is held.
+        opening = np.interp(self._gap(), [_SHUT, _SHUT + 0.004, 1.0], [0.0, _SHUT + 0.004, 1.0])
+        return RobotState(self._hand(), rotation, float(opening))
+
+    def fingertips(self) -> Array:
+        state = self.state()
+        across = state.rotation[:, 1] * self._gap() / 2
+        return np.array([state.position - across, state.position + across])
+
+    def command(self, target: Target) -> None:
+        for _ in range(STEPS_PER_COMMAND):
+            hand, gap = self._hand(), self._gap()
+            speed, widening = hand - self._before[0], gap - self._before[1]
+            pull = (1 + _GAIN) * (target.position - hand) - _DAMPING * speed
+            lead = self.env.data.mocap_pos[0] - self.env.data.body("hand").xpos
+            move = (shorten(pull, _MAX_PULL) - lead) / self.env.action_scale
+            close = _FINGER_GAIN * (gap + _FINGER_DAMPING * widening - target.opening)
+            self.act(np.append(move, close if target.opening else 1.0))
+
+    def act(self, action: Array) -> None:
+        """One step of the environment, unless its limit has been reached."""
+        if not self.out_of_time:
+            self._before = self._hand(), self._gap()
+            self.observation, *_, info = self.env.step(np.clip(action, -1.0, 1.0))
+            self.holds = bool(info["success"])
+            self.success |= self.holds
+
+    def _pads(self) -> Array:
+        return np.array([self.env.data.body(name).xpos for name in ("leftpad", "rightpad")])
+
+    def _gap(self) -> float:
+        left, right = self._pads()
+        return float(norm(left - right)) - 2 * _PAD
+
+    def _hand(self) -> Array:
+        pointing = self.env.data.body("hand").xmat.reshape(3, 3)[:, 0]
+        return np.asarray(self._pads().mean(0) + _ORIGIN * pointing)
