@@ -1,0 +1,107 @@
+"""Cuts a demonstration into holds: stretches in which the hand pinches or pushes one entity."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import binary_closing
+
+from effect_perception.demonstration import Array, Hand, Touch
+from effect_perception.motion import Motion
+from effect_perception.poses import unit
+
+__all__ = ["Hold", "find_holds", "opposing_pair", "touches_on"]
+
+_GAP_S = 0.4
+"""Contact that comes back within this time was never lost."""
+_SHORTEST_PINCH_S = 0.15
+_LIFT = 0.03
+
+
+@dataclass(frozen=True)
+class Hold:
+    """Frames `first` to `last`, both included. The entity has come to rest by frame `rest`."""
+
+    motion: Motion
+    first: int
+    last: int
+    rest: int
+    pinch: bool
+    touched: bool
+
+    @property
+    def frames(self) -> slice:
+        return slice(self.first, self.last + 1)
+
+    @property
+    def travel(self) -> float:
+        """The farthest that the entity got from where the hold began, in metres."""
+        end = self.last if self.pinch else self.rest
+        return float(self.motion.distance(self.first, slice(self.first, end + 1)).max())
+
+    @property
+    def joint_travel(self) -> float:
+        return float(self.motion.positions[self.rest] - self.motion.positions[self.first])
+
+
+def touches_on(hand: Hand, entity: str) -> list[Touch]:
+    return [touch for touch in hand.touches if touch.entity == entity]
+
+
+def opposing_pair(touches: Sequence[Touch], centre: Array) -> Array | None:
+    """The two touch points that best squeeze the entity between them, if any do."""
+    if len(touches) < 2:
+        return None
+    points = np.array([touch.point for touch in touches])
+    pressing = np.array(
+        [unit(centre - t.point) if t.pressing is None else t.pressing for t in touches]
+    )
+    opposition = -pressing @ pressing.T
+    # An open hand wedged inside something also presses both ways, but outward.
+    inward = np.einsum("ijk,ik->ij", points[None] - points[:, None], pressing) > -0.004
+    opposition *= inward & inward.T
+    best = np.unravel_index(opposition.argmax(), opposition.shape)
+    return points[list(best)] if opposition[best] > 0.6 else None
+
+
+def _runs(flags: Array) -> list[tuple[int, int]]:
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
+    return [(first, end - 1) for first, end in zip(edges[::2], edges[1::2], strict=True)]
+
+
+def _bridged(flags: Array, gap: int) -> Array:
+    return np.asarray(binary_closing(np.pad(flags, gap), np.ones(gap + 1))[gap:-gap])
+
+
+def find_holds(motion: Motion, hands: Sequence[Hand]) -> list[Hold]:
+    """All of them, accidents included. With no touch on record, each movement is one."""
+    touches = [touches_on(hand, motion.name) for hand in hands]
+    gap, poses = motion.frames(_GAP_S), motion.poses
+    was_touched = any(touches)
+    active = _bridged(np.array(list(map(bool, touches))) if was_touched else motion.moving, gap)
+    opposed = np.array([pair is not None for pair in map(opposing_pair, touches, poses.centre)])
+    pinched = _bridged(opposed, gap)
+    for first, last in _runs(pinched):
+        pinched[first : last + 1] = last + 1 - first >= motion.frames(_SHORTEST_PINCH_S)
+
+    spans = []
+    if motion.entity.joint is not None:
+        for first, last in _runs(active):
+            # Fingers skid on a knob, so even a brief squeeze while it moves counts.
+            squeezed = (opposed & motion.moving)[first : last + 1].sum()
+            spans.append((first, last, bool(squeezed >= motion.frames(_SHORTEST_PINCH_S))))
+    else:
+        spans += [(first, last, True) for first, last in _runs(pinched)]
+        bottom = poses.centre[:, 2] - poses.reach
+        for first, last in _runs(active & ~pinched):
+            # Whatever leaves its support is being carried, however the fingers were seen.
+            spans.append(
+                (first, last, bool(bottom[first : last + 1].max() > bottom[first] + _LIFT))
+            )
+    holds = []
+    for first, last, pinch in sorted(spans):
+        # The entity's later motion is not this hold's doing once the hand has hold of it again.
+        again = [begin for begin, _, firm in spans if begin > last and (firm or not pinch)]
+        rest = min([motion.rest_after(last), *(begin - 1 for begin in again)])
+        holds.append(Hold(motion, max(first - 1, 0), last, rest, pinch, was_touched))
+    return holds

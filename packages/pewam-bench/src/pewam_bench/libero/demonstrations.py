@@ -1,0 +1,44 @@
+"""Replaying a person's actions to record what they did to the objects."""
+
+import itertools
+from pathlib import Path
+
+from effect_perception import Demonstration
+
+from pewam_bench.benchmark import NoProgram
+from pewam_bench.libero.robot import LiberoRobot
+from pewam_bench.libero.tasks import Demo, Task
+from pewam_bench.libero.world import OPEN_HAND, World
+from pewam_bench.mujoco_entities import Recorder, subtree
+
+__all__ = ["record"]
+
+_FURNITURE_SEEDS = 16
+_SETTLE_STEPS = (10, 5, 20)
+_RELEASE_STEPS = 15
+
+
+def record(task: Task, world: World, official: Path | None) -> tuple[Demo, Demonstration]:
+    """The first demonstration whose replay ends in success, and the recording of that replay.
+
+    Open-loop actions depend on where the furniture stood, which the bundled files leave out, and
+    on how long the scene had settled. Both are tried in a fixed order.
+    """
+    demos = task.demos(official)
+    seeds = range(_FURNITURE_SEEDS if official is None else 1)
+    for seed, demo, settle in itertools.product(seeds, demos, _SETTLE_STEPS):
+        world.reset(demo.state, seed, settle, demo.bodies)
+        if (recording := _replay(world, demo)) is not None:
+            return demo, recording
+    raise NoProgram(f"No replay of the demonstration of LIBERO task {task} ended in success.")
+
+
+def _replay(world: World, demo: Demo) -> Demonstration | None:
+    robot = LiberoRobot(world)
+    recorder = Recorder(world.scene, subtree(world.model, "robot0_right_hand"))
+    recorder.record(robot.fingertips(), robot.state().rotation[:, 2])
+    # The files stop soon after success, often with the object still held or falling.
+    for action in [*demo.actions, *[OPEN_HAND] * _RELEASE_STEPS]:
+        world.stepper.step(action)
+        recorder.record(robot.fingertips(), robot.state().rotation[:, 2])
+    return recorder.demonstration() if world.succeeded() else None

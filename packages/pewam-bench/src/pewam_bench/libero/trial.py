@@ -1,0 +1,62 @@
+"""One LIBERO episode."""
+
+import functools
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from effect_perception import CompileError, compile_program
+from effect_spec import Program
+
+from pewam_bench.benchmark import NoProgram, Start, Trial
+from pewam_bench.libero.demonstrations import record
+from pewam_bench.libero.robot import LiberoRobot
+from pewam_bench.libero.tasks import DEV_STARTS, REPORTED_STARTS, Demo, Task
+from pewam_bench.libero.world import World
+
+__all__ = ["LiberoTrial"]
+
+_FINAL_STEPS = 10
+
+
+@functools.lru_cache(maxsize=2)
+def _world(task: Task, arm: str) -> World:
+    return World(task, arm)
+
+
+@functools.cache
+def _compiled(task: Task, official: Path | None) -> tuple[Demo, Program]:
+    demo, recording = record(task, _world(task, "panda"), official)
+    try:
+        return demo, compile_program(recording, name=task.name)
+    except CompileError as error:
+        raise NoProgram(str(error)) from error
+
+
+class LiberoTrial(Trial):
+    """The task's one program, run from one of LIBERO's start states."""
+
+    def __init__(self, start: Start, task: Task, arm: str = "panda") -> None:
+        self._demo, self.program = _compiled(task, start.demos)
+        self.seed = (DEV_STARTS if start.dev else REPORTED_STARTS)[start.index]
+        self.world = _world(task, arm)
+        self.world.reset(task.start_states()[self.seed], self.seed)
+        self.robot, self.scene = LiberoRobot(self.world), self.world.scene
+        self.max_steps = self._steps_left = task.max_steps
+
+    def succeeded(self) -> bool:
+        return self.world.succeeded()
+
+    def after_step(self, steps: int) -> None:
+        self._steps_left -= 1
+
+    def finish(self) -> bool:
+        """Stand still for a moment, within the episode's steps, in case something is falling."""
+        for _ in range(min(_FINAL_STEPS, self._steps_left)):
+            self.world.stepper.step(np.zeros(7))
+            if self.succeeded():
+                return True
+        return False
+
+    def replay(self) -> Iterator[None]:
+        return map(self.world.stepper.step, self._demo.actions)
