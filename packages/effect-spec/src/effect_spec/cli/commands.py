@@ -15,6 +15,8 @@ from ..writing import to_dict
 
 __all__ = ["Report", "as_json", "edit", "new", "schema", "show", "validate", "view"]
 
+_STAGE_EDITS = ("shift_terminal", "turn_terminal", "rotate_contact", "move_contact", "drop_track")
+
 
 class Report(NamedTuple):
     """What to print: `data` under --json or else `text`, and `notes` on standard error."""
@@ -55,6 +57,9 @@ def show(arguments: Namespace) -> Report:
 def edit(arguments: Namespace) -> Report:
     if not arguments.edits:
         raise ProgramError("", "no edit was given", "see `effect-spec edit --help`")
+    if arguments.stage is not None and not any(name in _STAGE_EDITS for name, _ in arguments.edits):
+        fix = "leave it out, or use --select-stages first"
+        raise ProgramError("", "--stage has no bearing on these edits", fix)
     chained = [path for name, paths in arguments.edits if name == "chain" for path in paths]
     _check_output(arguments.output, [arguments.file, *chained])
     program = files.load(arguments.file)
