@@ -6,7 +6,7 @@ import mink
 import mujoco
 import numpy as np
 
-from pewam_control.geometry import UP, Array, angle, from_rotvec, norm
+from pewam_control.geometry import UP, Array, angle, about_z, from_rotvec, norm, to_rotvec
 from pewam_control.protocols import HAND_DOWN, STEP_S, Limits, SetupError
 from pewam_control.sim.mjcf import FLANGE, arm_spec, hand_spec
 
@@ -36,8 +36,8 @@ class Arm:
         self.rest: Array = (model.key_qpos[keyed] if keyed >= 0 else model.jnt_range.mean(1)).copy()
         self._span = np.where(model.jnt_limited[:, None], model.jnt_range, [-np.pi, np.pi])
         self._pose = mink.Configuration(model)
-        self._hand = mink.FrameTask(_HAND, "site", position_cost=1.0, orientation_cost=0.25)
-        self._posture = mink.PostureTask(model, cost=0.01, gain=0.03)
+        self._hand = mink.FrameTask(_HAND, "site", position_cost=1.0, orientation_cost=0.06)
+        self._posture = mink.PostureTask(model, cost=0.005, gain=0.03)
         self._posture.set_target(self.rest)
         listed = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_NUMERIC, "max_speed") >= 0
         speeds = model.numeric("max_speed").data if listed else [_DEFAULT_SPEED] * model.nv
@@ -58,12 +58,15 @@ class Arm:
         site = self._pose.data.site(_HAND)
         return site.xpos.copy(), site.xmat.reshape(3, 3).copy()
 
-    def step(self, joints: Array, position: Array, rotation: Array) -> Array:
-        """The joint angles one step later, as near the pose as range and speed allow."""
-        self._pose.update(joints)
+    def step(self, joints: Array, position: Array, rotation: Array, miss: float = 0.0) -> Array:
+        """The joint angles one step later, as near the pose as range and speed allow.
+
+        `miss` is how far short the last step fell. Damping by it keeps a stretched arm steady.
+        """
+        rotation = self._within_wrist_range(joints, rotation)
         self._hand.set_target(mink.SE3(np.concatenate([quaternion(rotation), position])))
-        tasks = [self._hand, self._posture]
-        speed = mink.solve_ik(self._pose, tasks, STEP_S, "daqp", damping=1e-4, limits=self._bounds)
+        tasks, damping = [self._hand, self._posture], 2e-5 + 0.4 * max(miss - 0.003, 0.0)
+        speed = mink.solve_ik(self._pose, tasks, STEP_S, "daqp", damping, limits=self._bounds)
         return np.asarray(joints + speed * STEP_S)
 
     def solve(self, position: Array, rotation: Array, tries: int = 8) -> Array | None:
@@ -109,8 +112,18 @@ class Arm:
             high=self.shoulder + self.reach,
             reach=self.reach,
             shoulder=self.shoulder,
-            mid_wrist=from_rotvec(UP * np.arctan2(x_axis[1], x_axis[0])) @ HAND_DOWN,
+            mid_wrist=about_z(np.arctan2(x_axis[1], x_axis[0])) @ HAND_DOWN,
         )
+
+    def _within_wrist_range(self, joints: Array, rotation: Array) -> Array:
+        """Less any spin past the last joint's stop, which the arm would contort itself to chase."""
+        turn = to_rotvec(rotation @ self.hand(joints)[1].T)
+        low, high = self.model.jnt_range[-1] - joints[-1] + (0.05, -0.05)
+        axis = self._pose.data.xaxis[-1]
+        spin = float(turn @ axis)
+        if not self.model.jnt_limited[-1] or low <= spin <= high:
+            return rotation
+        return np.asarray(from_rotvec(axis * (np.clip(spin, low, high) - spin)) @ rotation)
 
     def _measure_reach(self) -> float:
         """Just short of the full stretch, where the arm is singular."""

@@ -47,7 +47,7 @@ class Camera:
         self._data = mujoco.MjData(model)
         model.vis.global_.offwidth, model.vis.global_.offheight = width, height
         model.vis.global_.fovy = 32
-        model.vis.headlight.ambient, model.vis.headlight.diffuse = [0.36] * 3, [0.3] * 3
+        model.vis.headlight.ambient, model.vis.headlight.diffuse = [0.45] * 3, [0.3] * 3
         model.vis.headlight.specular = [0.1] * 3
         model.vis.quality.shadowsize = 2048
         model.vis.quality.numslices, model.vis.quality.numstacks = 24, 12
@@ -76,8 +76,10 @@ class Camera:
         self.close()
 
     def close(self) -> None:
-        self._context.free()
-        self._gl.free()
+        if self._gl is not None:
+            self._gl.make_current()
+            self._context.free()
+            self._gl = None  # Its finaliser frees it, which fails if left until Python exits.
 
     def frame(self, stage: int = 0, snapshot: Snapshot | None = None) -> Array:
         """The scene now, or at a snapshot, as (height, width, 3) bytes of RGB."""
@@ -109,7 +111,7 @@ class Camera:
         low, high = points.min(0), points.max(0)
         view = mujoco.MjvCamera()
         view.lookat, view.distance = (low + high) / 2 - UP * 0.03, 0.35 + 1.35 * norm(high - low)
-        view.azimuth, view.elevation = 150.0, -20.0
+        view.azimuth, view.elevation = 145.0, -24.0
         # Furniture's doors and drawers face the arm, so it is seen from the side.
         if any(entity.joint for entity in simulation.program.entities.values()):
             view.azimuth, view.elevation = 80.0, -25.0

@@ -3,7 +3,7 @@
 import mujoco
 import numpy as np
 
-from pewam_control.geometry import Array, dot, from_rotvec, norm, shorten, to_rotvec
+from pewam_control.geometry import Array, dot, from_rotvec, norm, shorten, to_rotvec, unit
 from pewam_control.protocols import STEP_S, RobotState, Target
 from pewam_control.sim.arm import Arm
 
@@ -14,8 +14,11 @@ MAX_FORCE_N = 40.0
 _BANDWIDTH = 40.0
 _DAMPING_S = 2.0 / _BANDWIDTH
 _ARMATURE = 0.1
-_YIELD_M_PER_N = 3e-5
+# Each joint's torque is capped at this force on the hand, plus this torque.
+_PEAK_N, _PEAK_NM = 70.0, 5.0
+_ARRIVED = 0.002
 _MAX_MOVE, _MAX_TURN = 0.02, 0.15
+_FINGER_TRAVEL, _SQUEEZE = 0.04, -0.002
 
 
 class Servo:
@@ -26,20 +29,22 @@ class Servo:
         self._hand = data.body("hand/hand")
         self.bodies: Array = model.body_rootid == model.body("hand/hand").rootid
         """Which of the model's bodies are the robot's."""
-        self._servos = [model.actuator(f"servo{j}").id for j in range(len(home))]
+        self._servos = np.array([model.actuator(f"servo{j}").id for j in range(len(home))])
         self._ramps = model.actuator_actadr[self._servos]
         self._grips = [model.actuator(f"hand/{side}").id for side in ("left", "right")]
-        self._goal = home
-        self._pose = arm.hand(home)
+        self._jacobian = np.empty((6, model.nv))
+        self._goal, self._aimed, self._shortfall = home, arm.hand(home)[0], 0.0
+        self._pressing = 0
         data.qpos[joints] = data.act[self._ramps] = home
-        data.qpos[self._fingers] = data.ctrl[self._grips] = 0.04
+        data.qpos[self._fingers] = data.ctrl[self._grips] = _FINGER_TRAVEL
         model.dof_damping[joints] = model.dof_frictionloss[joints] = model.jnt_stiffness[joints] = 0
         model.dof_armature[joints] = np.maximum(model.dof_armature[joints], _ARMATURE)
         mujoco.mj_forward(model, data)
-        stiffness = _BANDWIDTH**2 * self._inertia()
+        self._stiffness = stiffness = _BANDWIDTH**2 * self._inertia()
         model.actuator_gainprm[self._servos, 0] = stiffness
         model.actuator_biasprm[self._servos, 1] = -stiffness
         model.actuator_biasprm[self._servos, 2] = -stiffness * _DAMPING_S
+        model.actuator_forcelimited[self._servos] = True
 
     def state(self) -> RobotState:
         qpos = self._data.qpos
@@ -57,23 +62,41 @@ class Servo:
 
     def aim(self, target: Target) -> None:
         """Set the servos so that the next step of physics ends at the target."""
-        position = self._pose[0]
-        move = shorten(target.position - position, _MAX_MOVE)
-        force = self.force()
-        if (size := float(norm(force))) > MAX_FORCE_N / 2:
-            excess = -dot(move, force) / size - (MAX_FORCE_N - size) * _YIELD_M_PER_N
-            move = move + force / size * max(float(excess), 0.0)
+        model, data = self._model, self._data
+        mujoco.mj_jacBody(model, data, self._jacobian[:3], self._jacobian[3:], self._hand.id)
+        jacobian = self._jacobian[:, self._joints]
+        peak = _PEAK_N * norm(jacobian[:3].T) + _PEAK_NM
+        model.actuator_forcerange[self._servos] = np.outer(peak, (-1, 1))
+        data.ctrl[self._grips] = min(target.opening / 2, _FINGER_TRAVEL) or _SQUEEZE
         measured = self._hand.xmat.reshape(3, 3)
         turn = shorten(to_rotvec(target.rotation @ measured.T), _MAX_TURN)
-        goal = self._arm.step(self._goal, position + move, from_rotvec(turn) @ measured)
+        error = target.position - self._hand.xpos
+        resistance = -float(dot(self.force(), unit(error))) if norm(error) > _ARRIVED else 0.0
+        if resistance > MAX_FORCE_N * (0.4 if self._pressing else 1.0):
+            self._pressing = 2
+        elif self._pressing:
+            self._pressing = self._pressing - 1 if resistance >= 0 else 0
+        if self._pressing:
+            wrench = np.concatenate([MAX_FORCE_N * unit(error), _PEAK_NM / _MAX_TURN * turn])
+            self._press(wrench @ jacobian)
+        else:
+            position = self._aimed + shorten(target.position - self._aimed, _MAX_MOVE)
+            self._track(position, from_rotvec(turn) @ measured)
+
+    def _track(self, position: Array, rotation: Array) -> None:
+        goal = self._arm.step(self._goal, position, rotation, self._shortfall)
         speed = (goal - self._goal) / STEP_S
         self._data.ctrl[self._servos] = speed
         # Leading the ramp by the damping's time constant cancels the lag that damping causes.
         self._data.act[self._ramps] = self._goal + speed * _DAMPING_S
-        self._data.ctrl[self._grips] = (
-            min(target.opening, 0.08) / 2 if target.opening > 0 else -0.002
-        )
-        self._goal, self._pose = goal, self._arm.hand(goal)
+        self._goal, self._aimed = goal, self._arm.hand(goal)[0]
+        self._shortfall = float(norm(position - self._aimed))
+
+    def _press(self, torques: Array) -> None:
+        """Lean on whatever is in the way with these torques, and no more."""
+        self._goal, self._aimed = self._data.qpos[self._joints].copy(), self._hand.xpos.copy()
+        self._data.ctrl[self._servos] = 0
+        self._data.act[self._ramps] = self._goal + torques / self._stiffness
 
     def _inertia(self) -> Array:
         """The diagonal of the arm's mass matrix."""

@@ -18,7 +18,7 @@ SUBSTEPS = 10
 FRICTION = 0.5
 _MASS_KG = (0.02, 0.35)
 # Collision classes, as MuJoCo's bit masks.
-_BASE, _ARM, _FREE, _JOINTED = 1, 2, 4, 8
+_BASE, _ARM, _FREE, _JOINTED, _CYLINDER = 1, 2, 4, 8, 16
 _PALETTE = (
     (0.16, 0.47, 0.80),
     (0.96, 0.94, 0.90),
@@ -96,16 +96,22 @@ def _add_table(spec: mujoco.MjSpec, height: float) -> None:
     world = spec.worldbody
     top = world.add_geom(type=_GEOM.mjGEOM_PLANE, pos=UP * height, size=(1, 1, 1), group=3)
     top.contype, top.conaffinity, top.friction[0] = 0, _ARM | _FREE, FRICTION
+    # MuJoCo's plane now and then finds a perfectly upright cylinder a whole radius deep in it, and
+    # throws it. Cylinders stand on a box instead.
+    under = world.add_geom(
+        type=_GEOM.mjGEOM_BOX, pos=UP * (height - 0.1), size=(2, 2, 0.1), group=3
+    )
+    under.contype, under.conaffinity, under.friction[0] = 0, _CYLINDER, FRICTION
     decor = {"contype": 0, "conaffinity": 0}
     slab = {"pos": (0.35, 0, height - 0.02), "size": (0.65, 0.75, 0.02)}
-    world.add_geom(type=_GEOM.mjGEOM_BOX, rgba=(0.80, 0.70, 0.56, 1), **slab, **decor)
+    world.add_geom(type=_GEOM.mjGEOM_BOX, rgba=(0.86, 0.77, 0.63, 1), **slab, **decor)
     if height < -0.005:
         plinth = {"pos": UP * height / 2, "size": (0.11, -height / 2, 0)}
         world.add_geom(type=_GEOM.mjGEOM_CYLINDER, rgba=(*_FURNITURE, 1), **plinth, **decor)
-    sky = spec.add_texture(name="sky", width=32, height=192)
-    sky.type, sky.builtin = mujoco.mjtTexture.mjTEXTURE_SKYBOX, mujoco.mjtBuiltin.mjBUILTIN_FLAT
-    sky.rgb1 = sky.rgb2 = (0.86, 0.89, 0.93)
-    world.add_light(pos=(1.0, -0.5, height + 2.4), dir=(-0.25, 0.2, -1), diffuse=[0.45] * 3)
+    floor = {"pos": UP * (min(height, 0) - 0.75), "size": (12, 12, 6)}
+    world.add_geom(type=_GEOM.mjGEOM_PLANE, rgba=(0.62, 0.69, 0.80, 1), **floor, **decor)
+    light = world.add_light(pos=(1.0, -0.5, height + 2.4), dir=(-0.25, 0.2, -1))
+    light.diffuse, light.specular, light.exponent = [0.35] * 3, [0.1] * 3, 0
 
 
 def _add_entity(
@@ -139,8 +145,9 @@ def _add_entity(
     for part, share in zip(parts, volumes / volumes.sum(), strict=True):
         geom = _add_part(spec, body, part)
         geom.mass, geom.rgba, geom.friction[0] = mass * share, (*colour, 1), FRICTION
-        geom.contype = _JOINTED if joint else 0 if entity.fixed else _FREE
-        geom.conaffinity = _ARM | _FREE | _JOINTED | (0 if entity.fixed else _BASE)
+        loose = _CYLINDER if geom.type == _GEOM.mjGEOM_CYLINDER else _FREE
+        geom.contype = _JOINTED if joint else 0 if entity.fixed else loose
+        geom.conaffinity = _ARM | _FREE | _CYLINDER | _JOINTED | (0 if entity.fixed else _BASE)
 
 
 def _add_part(spec: mujoco.MjSpec, body: mujoco.MjsBody, part: Part) -> mujoco.MjsGeom:
