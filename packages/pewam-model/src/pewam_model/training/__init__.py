@@ -1,0 +1,1 @@
+"""Training: the objective, the optimiser, checkpoints and the loop."""
