@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 from effect_spec import Entity
 from metaworld.env_dict import ALL_V3_ENVIRONMENTS
-from pewam_control.geometry import CORNERS, UP, Array, norm, shorten
+from pewam_control.geometry import CORNERS, UP, Array, norm
 from pewam_control.protocols import Limits, RobotState, Target
 
 from pewam_bench.mujoco_entities import MujocoScene, subtree
@@ -30,8 +30,10 @@ _AXES = np.array([[0.0, 0.0, 1.0], [0.0, 1.0, 0.0], [-1.0, 0.0, 0.0]])
 
 # An action moves a point that the hand trails on a soft spring, by about five steps. Putting the
 # point beyond the target, by this gain and damping, removes most of that lag.
-_GAIN, _DAMPING, _MAX_PULL = 5.0, 4.0, 0.08
+_GAIN, _DAMPING = 5.0, 4.0
 _FINGER_GAIN, _FINGER_DAMPING = 60.0, 5.0
+_GRIP = 0.6
+"""The share of the fingers' 400 N with which they hold. All of it sinks them into an object."""
 
 
 _compiled = lru_cache(maxsize=1)(mujoco.MjModel.from_xml_path)
@@ -88,12 +90,12 @@ class World:
     def state(self) -> RobotState:
         rotation = self.env.data.body("hand").xmat.reshape(3, 3) @ _AXES
         # The pads never meet, and the loop takes an opening of 0 to mean that nothing is held.
-        opening = np.interp(self._gap(), [_SHUT, _SHUT + 0.004, 1.0], [0.0, _SHUT + 0.004, 1.0])
-        return RobotState(self._hand(), rotation, float(opening))
+        shut = self._gap() < _SHUT + 0.001 and not self._is_gripping()
+        return RobotState(self._hand(), rotation, 0.0 if shut else self._gap())
 
     def fingertips(self) -> Array:
         state = self.state()
-        across = state.rotation[:, 1] * self._gap() / 2
+        across = state.rotation[:, 1] * state.opening / 2
         return np.array([state.position - across, state.position + across])
 
     def command(self, target: Target) -> None:
@@ -102,9 +104,10 @@ class World:
             speed, widening = hand - self._before[0], gap - self._before[1]
             pull = (1 + _GAIN) * (target.position - hand) - _DAMPING * speed
             lead = self.env.data.mocap_pos[0] - self.env.data.body("hand").xpos
-            move = (shorten(pull, _MAX_PULL) - lead) / self.env.action_scale
+            move = (pull - lead) / self.env.action_scale
             close = _FINGER_GAIN * (gap + _FINGER_DAMPING * widening - target.opening)
-            self.act(np.append(move, close if target.opening else 1.0))
+            squeeze = _GRIP if self._is_gripping() else 1.0
+            self.act(np.append(move, close if target.opening else squeeze))
 
     def act(self, action: Array) -> None:
         """One step of the environment, unless its limit has been reached."""
@@ -113,6 +116,15 @@ class World:
             self.observation, *_, info = self.env.step(np.clip(action, -1.0, 1.0))
             self.holds = bool(info["success"])
             self.success |= self.holds
+
+    def _is_gripping(self) -> bool:
+        """Whether both pads touch one entity."""
+        pairs = self.env.data.contact.geom
+        left, right = (
+            {self.bodies.owners.get(geom) for geom in pairs[(pairs == pad).any(1)].ravel().tolist()}
+            for pad in (self.env.model.geom(f"{side}pad_geom").id for side in ("left", "right"))
+        )
+        return bool(left & right - {None})
 
     def _pads(self) -> Array:
         return np.array([self.env.data.body(name).xpos for name in ("leftpad", "rightpad")])
