@@ -207,10 +207,8 @@ class JointEffect(Effect):
         positions = np.interp(indices_left, indices, self.positions)
         moves = positions - positions[0] + self._left(live, positions[0])
         # Start where the joint is, without first undoing travel that it has already made.
-        way = np.sign(moves[np.abs(moves - moves[0]).argmax()] - moves[0])
-        skip = max(
-            1, int((way * moves > 0).argmax()) or (0 if way * moves[0] > 0 else len(moves) - 1)
-        )
+        way = np.sign(positions[np.abs(positions - positions[0]).argmax()] - positions[0])
+        skip = 1 + int(np.append(way * moves[1:-1] > 0, True).argmax())
         moves, indices_left = np.append(0.0, moves[skip:]), indices_left[skip - 1 :]
         cuts = stations(np.abs(np.diff(moves)) * self._metres_per_unit)
         moves_at = np.interp(cuts, np.arange(len(moves)), moves)

@@ -14,10 +14,9 @@ from pewam_control.geometry import (
     angle,
     cross,
     dot,
-    from_rotvec,
     norm,
-    to_rotvec,
     unit,
+    yaw,
 )
 from pewam_control.pointer import Path
 from pewam_control.protocols import Limits, RobotState
@@ -108,10 +107,20 @@ class ContactAnchor:
     def _wrist_strain(self, hand: Array, path: Path, state: RobotState) -> float:
         """The farthest that the wrist gets from mid-range. Either finger can take either point."""
         ends = path.frames.at(np.array([0, path.last // 2, path.last]))
-        half_way = from_rotvec(to_rotvec(hand @ state.rotation.T) / 2) @ state.rotation
-        hands = np.concatenate([[half_way], ends.rotation @ ends.rotation[0].T @ hand])
-        x, y, _ = (ends.from_own(self.own_middle)[[0, 0, 1, 2]] - self._limits.shoulder).T
-        return float(angle(hands, about_z(np.arctan2(y, x)) @ self._limits.mid_wrist).max())
+        hands = ends.rotation @ ends.rotation[0].T @ hand
+        strain = angle(hands, self._mid_wrist(ends.from_own(self.own_middle))).max()
+        return float(strain + 0.1 * angle(hand, state.rotation))
+
+    def _mid_wrist(self, at: Array) -> Array:
+        x, y, _ = (at - self._limits.shoulder).T
+        return np.asarray(about_z(np.arctan2(y, x)) @ self._limits.mid_wrist)
+
+    def _detour(self, hand: Array, middle: Array, state: RobotState) -> float:
+        """How much of the turn to hold back, lest the short way round cross the wrist's stop."""
+        mid = self._mid_wrist(np.array([state.position, middle]))
+        now, wanted = yaw(np.array([state.rotation, hand]) @ mid.swapaxes(-1, -2))
+        turn = wanted - now + yaw(mid[1] @ mid[0].T)
+        return float(turn - np.clip(turn, -2.4, 2.4))
 
     def live(self, pose: Box, path: Path, pointer: int, state: RobotState) -> LiveContact:
         middle, rotation = pose.from_own(self.own_middle), pose.rotation
@@ -123,6 +132,8 @@ class ContactAnchor:
         axis, approach, facing = self._own @ rotation.T
         if not self._limits.turns:
             axis, facing = state.rotation[:, 1], state.rotation[:, 2]
+        elif detour := self._detour(hand_rotation(axis, facing), middle, state):
+            axis, facing = np.array([axis, facing]) @ about_z(detour)
         return LiveContact(middle, axis, self.width, approach, facing, self._travel)
 
     def _behind(self, pose: Box, ahead: Array) -> tuple[Array, Array]:

@@ -90,7 +90,7 @@ def _approach(seen: Observation) -> Law:
         turn = to_rotvec(goal_rotation @ rotation.swapaxes(-1, -2))
         depth = dot(goal - position, axis)
         across = goal - position - depth[:, None] * axis
-        astray = norm(across) + 0.04 * np.maximum(norm(turn) - 0.1, 0) + too_narrow
+        astray = norm(across) + 0.05 * np.maximum(norm(turn) - 0.2, 0) + too_narrow
         standoff = np.clip(3 * (astray - 0.004), 0, _FUNNEL)
         allowed = _allowed(standoff - depth)
         move = allowed * across + (depth - standoff)[:, None] * axis
@@ -190,7 +190,7 @@ def _stay(seen: Observation) -> Law:
 def _squeeze(seen: Observation) -> Array:
     """A pinch closes once the hand is at the contact, or as near as it can get."""
     goal, goal_rotation, width = arrival(seen)
-    astray = norm(goal - seen.position) + 0.025 * angle(seen.rotation, goal_rotation)
+    astray = norm(goal - seen.position) + 0.018 * angle(seen.rotation, goal_rotation)
     squeezing, stalled = flag(seen, "squeezing"), flag(seen, "stalled")
     around = squeezing | stalled | (seen.gripper[:, 0] > width - 0.004)
     arrived = around & (astray < np.where(squeezing | stalled, 0.03, 0.007))
