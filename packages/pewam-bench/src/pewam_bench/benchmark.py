@@ -56,7 +56,7 @@ class Trial(ABC):
 
     @abstractmethod
     def succeeded(self) -> bool:
-        """The benchmark's own predicate. It is asked after every step, and true ends the episode."""
+        """The benchmark's own predicate. It is asked after each step; true ends the episode."""
 
     def after_step(self, steps: int) -> None:  # noqa: B027
         """Called with the number of steps so far, under every policy: the place for a push."""

@@ -86,8 +86,11 @@ def with_sampling_steps(steps: int, checkpoint: Path | None = None) -> Path:
     if not out.exists():
         from pewam_model.export import export
 
-        RUNS.mkdir(exist_ok=True)
-        export(checkpoint, out, steps=steps)
+        try:
+            RUNS.mkdir(exist_ok=True)
+            export(checkpoint, out, steps=steps)
+        except (pewam_model.ModelError, OSError) as error:
+            raise SetupError(f"Cannot export {checkpoint}: {error}") from error
     return out
 
 

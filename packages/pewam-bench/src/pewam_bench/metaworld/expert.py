@@ -21,7 +21,8 @@ __all__ = ["DEMO_SEEDS", "Recording", "program_of", "recording_of"]
 DEMO_SEEDS = range(10)
 """The demonstration is the expert's first success on these layouts."""
 _AFTER_SUCCESS = 40
-"""Success begins at the edge of the goal, so the expert goes on for up to this many steps."""
+"""Success begins at the edge of the goal, so the expert goes on for this many steps. Since some
+overshoot, the demonstration ends at the step nearest to the goal."""
 
 
 @dataclass(frozen=True)
@@ -37,16 +38,23 @@ def _record(name: str, seed: int) -> Recording | None:
         world.bodies, subtree(world.env.model, "right_hand"), STEPS_PER_COMMAND / STEP_S
     )
     actions: list[Array] = []
-    held = 0
+    misses: list[float] = []
     with closing(world.env), warnings.catch_warnings():
         # Most experts warn that their own gains saturate the action.
         warnings.filterwarnings("ignore", "Constant")
-        while not world.out_of_time and held < _AFTER_SUCCESS and world.holds == world.success:
+        left = _AFTER_SUCCESS
+        while left and not world.out_of_time:
             recorder.record(world.fingertips(), world.state().rotation[:, 2])
+            misses.append(world.miss)
             actions.append(np.array(expert.get_action(world.observation.copy())))
             world.act(actions[-1])
-            held += world.holds
-    return Recording(recorder.demonstration(), actions, world.marker()) if world.success else None
+            left -= world.success
+    if np.isinf(misses).all():
+        return None
+    end = len(misses) - int(np.argmin(misses[::-1]))
+    whole = recorder.demonstration()
+    tracks = {entity: track[:end] for entity, track in whole.tracks.items()}
+    return Recording(replace(whole, tracks=tracks, hand=whole.hand[:end]), actions, world.marker())
 
 
 @lru_cache(maxsize=1)

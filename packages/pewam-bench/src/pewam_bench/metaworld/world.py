@@ -68,7 +68,8 @@ class World:
         self.observation: Array = env.reset()[0]
         self.success = False
         """Whether the predicate has held after any step, which is how Meta-World is scored."""
-        self.holds = False
+        self.miss = np.inf
+        """The environment's distance to the goal while the predicate holds, else infinite."""
         self.bodies = MujocoScene(env.model, env.data, subtree(env.model, "base"), np.zeros(3))
         self._marker = self.observation[-3:] + _MARKER_HALF * CORNERS
         self._before = self._hand(), self._gap()
@@ -114,8 +115,8 @@ class World:
         if not self.out_of_time:
             self._before = self._hand(), self._gap()
             self.observation, *_, info = self.env.step(np.clip(action, -1.0, 1.0))
-            self.holds = bool(info["success"])
-            self.success |= self.holds
+            self.success |= bool(info["success"])
+            self.miss = float(info["obj_to_target"]) if info["success"] else np.inf
 
     def _is_gripping(self) -> bool:
         """Whether both pads touch one entity."""
