@@ -206,7 +206,7 @@ def test_reverse_waits_at_the_same_pose(pour):
     assert [(s.release, s.dwell_s) for s in edits.reverse(pour).stages] == [(False, 2), (True, 0)]
 
 
-def test_reverse_keeps_the_table_where_it_was(cup):
+def test_reverse_keeps_the_table_where_it_was():
     lifted = edits.shift_terminal(templates.pick_and_place((0.4, 0), (0.5, 0)), (0, 0, 0.2))
     assert edits.reverse(lifted).table_height == 0
 

@@ -87,6 +87,7 @@ def test_saving_keeps_links_and_permissions(cup, cup_file):
     ("text", "words"),
     [
         (" \n", "empty"),
+        ("```json\n{}", "at '```json.*code fences"),
         ("[" * 200_000, "nested"),
         (" " * (limits.MAX_BYTES + 1), "32 MiB"),
         ('{"format": "effect-program", "version": 1' + "0" * 400 + "}", "huge number"),
@@ -111,6 +112,14 @@ def test_counts_are_checked_before_contents(cup):
             effect_spec.from_dict({**data, **change})
 
 
+@pytest.mark.parametrize("last", [[10, 1e-9], [10, 10]])
+def test_an_image_box_too_thin_to_survive_rounding_is_refused(case, last):
+    data = effect_spec.to_dict(case("image-frame"))
+    data["entities"]["a"]["keypoints"] = [[0, 0], [0, 1e-9], [10, 0], last]
+    with pytest.raises(ProgramError, match="enclose nothing"):
+        effect_spec.from_dict(data)
+
+
 def test_appearance_is_small(cup):
     data = effect_spec.to_dict(cup)
     data["entities"]["cup"]["appearance"] = {"image": "x" * 20_000}
@@ -130,6 +139,11 @@ def test_a_few_millimetres_of_noise_pass(size):
     stage["track"] = [noisy(frame) for frame in stage["track"] * 20]
     data["entities"]["object"]["keypoints"] = noisy(data["entities"]["object"]["keypoints"])
     assert len(effect_spec.from_dict(data).stages[0].track) == len(stage["track"])
+
+
+def test_every_public_name_loads():
+    assert all(getattr(effect_spec, name) for name in effect_spec.__all__)
+    assert not hasattr(effect_spec, "missing")
 
 
 def test_the_import_leaves_the_rest_for_later():

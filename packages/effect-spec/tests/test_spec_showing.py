@@ -42,6 +42,10 @@ def test_names_stay_text():
     assert "\x1b" not in summary.describe(program)
 
 
+def test_ordinary_invisible_characters_are_left_alone():
+    assert summary.printable("a\xa0b\u200dc") == "a\xa0b\u200dc"
+
+
 def test_the_drawing_is_to_scale():
     program = templates.pick_and_place((0.4, 0), (0.6, 0.1), size=(0.04, 0.02, 0.06))
     above, side = ElementTree.fromstring(drawing.svg(program)).iter(SVG + "g")
@@ -60,6 +64,13 @@ def test_the_drawing_is_to_scale():
         elevation[3] - elevation[2],
     )
     assert [length / zoom for length in lengths] == pytest.approx([0.04, 0.02, 0.1, 0.06], abs=2e-4)
+
+
+def test_labels_do_not_cover_each_other(cup):
+    crowded = replace(cup, entities={**cup.entities, "twin": cup.entities["saucer"]})
+    texts = ElementTree.fromstring(drawing.svg(crowded)).find(SVG + "g").iter(SVG + "text")
+    heights = {text.text: float(text.get("y")) for text in texts}
+    assert heights["twin"] - heights["saucer"] >= 12
 
 
 def test_an_image_program_is_shown_in_pixels(case):

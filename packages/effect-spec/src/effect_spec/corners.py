@@ -14,6 +14,7 @@ __all__ = ["check_corners", "slack"]
 
 _NOISE = 0.005
 _SHARE = 0.15
+_LEAST_PIXELS = 1e-4
 _ORDER = (
     "list the corners at index 4x + 2y + z over the box's own right-handed axes: "
     "---, --+, -+-, -++, +--, +-+, ++-, +++"
@@ -65,7 +66,7 @@ def _check_image_corners(keypoints: Keypoints, place: str) -> None:
     halves = ((a, b, d), (a, d, c)), ((b, d, c), (b, c, a))
     for pair in halves:
         first, second = (cross(sub(q, p), sub(r, p))[2] for p, q, r in pair)
-        if first * second > 0:
+        if first * second > 0 and min(abs(first), abs(second)) >= _LEAST_PIXELS:
             return
     raise ProgramError(
         place,

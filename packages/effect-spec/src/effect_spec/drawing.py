@@ -18,6 +18,7 @@ _WIDTH, _HEIGHT, _MARGIN, _TOP = 480, 400, 44, 44
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#aa4499", "#997700", "#332288")
 _GREY, _INK = "#70767d", "#1b1f23"
 _PATH_POINTS, _GHOSTS = 200, 5
+_LINE, _LETTER = 14.0, 7.0
 _LEGEND = "filled: start    dashed: terminal    line: track    dots: contact    tail: approach"
 
 
@@ -100,13 +101,19 @@ def _backdrop(program: Program, view: _View, caption: str) -> Iterator[str]:
 def _scene(program: Program, view: _View) -> Iterator[str]:
     moved = dict.fromkeys(stage.entity for stage in program.stages)
     colours = {name: _COLOURS[index % len(_COLOURS)] for index, name in enumerate(moved)}
+    labels: list[Point] = []
     for name, entity in program.entities.items():
         colour = colours.get(name, _GREY)
         style = f'fill="{colour}" fill-opacity="0.25" stroke="{colour}"'
         yield view.outline(entity.keypoints, entity.shape, style)
         corners = [view.at(point) for point in entity.keypoints]
-        below = (round(mean(corners)[0], 1), round(max(v for _, v in corners) + 14, 1))
-        yield _text(below, name, 'text-anchor="middle"', colour)
+        u, v = round(mean(corners)[0], 1), round(max(c[1] for c in corners)) + _LINE
+        half = len(name) * _LETTER / 2
+        for other_u, other_v, other_half in sorted(labels, key=lambda label: label[1]):
+            if abs(u - other_u) < half + other_half and abs(v - other_v) < _LINE:
+                v = other_v + _LINE
+        labels.append((u, v, half))
+        yield _text((u, v), name, 'text-anchor="middle"', colour)
     now = program.keypoints_before(0)
     for index, stage in enumerate(program.stages):
         shape, colour = program.entities[stage.entity].shape, colours[stage.entity]

@@ -39,10 +39,12 @@ def loads(text: str | bytes) -> Program:
     except json.JSONDecodeError as error:
         if not error.doc.strip():
             raise ProgramError("", "it is empty", "start one with `effect-spec new`") from None
+        rest = error.doc[error.pos : error.pos + 12]
+        found = f"at {rest!r}" if rest else "where the text is cut off"
         raise ProgramError(
             "",
-            f"not JSON at line {error.lineno}, column {error.colno} ({error.msg})",
-            "look there for a cut-off end, a comment, a stray comma or a wrong quote mark",
+            f"not JSON at line {error.lineno}, column {error.colno}, {found} ({error.msg})",
+            "JSON takes straight double quotes, and no comments, code fences or trailing commas",
         ) from None
     except UnicodeDecodeError as error:
         problem = f"not UTF-8 text (byte {error.start})"

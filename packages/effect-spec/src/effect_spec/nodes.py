@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from math import isfinite
 from typing import Any
 
@@ -32,11 +32,20 @@ def keep_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 class Node:
-    __slots__ = ("place", "value")
+    __slots__ = ("_key", "_parent", "value")
 
-    def __init__(self, value: Any, place: str = "") -> None:
+    def __init__(self, value: Any, parent: Node | None = None, key: str | int = "") -> None:
         self.value = value
-        self.place = place
+        self._parent = parent
+        self._key = key
+
+    @property
+    def place(self) -> str:
+        if self._parent is None:
+            return ""
+        if isinstance(self._key, int):
+            return f"{self._parent.place}[{self._key}]"
+        return member(self._parent.place, self._key)
 
     def error(self, problem: str, fix: str) -> ProgramError:
         return ProgramError(self.place, problem, fix)
@@ -51,7 +60,7 @@ class Node:
             place = member(self.place, self.value.key)
             raise ProgramError(place, "duplicate key", "remove or rename one of the two")
         return {
-            Node(key, self.place).text(): Node(value, member(self.place, key))
+            Node(key, self._parent, self._key).text(): Node(value, self, key)
             for key, value in self.value.items()
         }
 
@@ -68,10 +77,10 @@ class Node:
                 raise ProgramError(member(self.place, key), "missing field", f"add {key!r}")
         return {k: node for k, node in members.items() if node.value is not None or k in required}
 
-    def items(self, what: str, counts: Collection[int] | None = None) -> list[Node]:
+    def items(self, what: str, counts: Collection[int] | None = None) -> Iterator[Node]:
         if not isinstance(self.value, (list, tuple)) or (counts and len(self.value) not in counts):
             raise self.expected(what)
-        return [Node(value, f"{self.place}[{i}]") for i, value in enumerate(self.value)]
+        return (Node(value, self, index) for index, value in enumerate(self.value))
 
     def text(self) -> str:
         if not isinstance(self.value, str):

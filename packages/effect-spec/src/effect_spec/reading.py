@@ -44,7 +44,7 @@ def from_dict(data: object) -> Program:
     _check_counts(fields["entities"], fields["stages"])
     nodes = fields["entities"].members()
     entities = {
-        Node(name, node.place).name(): _entity(node, name, nodes, space)
+        Node(name, fields["entities"], name).name(): _entity(node, name, nodes, space)
         for name, node in nodes.items()
     }
     _check_parents(entities)

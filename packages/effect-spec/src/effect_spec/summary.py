@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from math import degrees, dist, hypot
 from typing import Any
 
@@ -15,13 +16,14 @@ from .vectors import mean
 
 __all__ = ["describe", "facts", "printable", "warnings"]
 
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]")
 _HANDLE = 0.03
 """How far outside its box an entity may be held without remark."""
 
 
 def printable(text: str) -> str:
     """The text with control characters written as escapes, safe for a terminal or for XML."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def facts(program: Program) -> dict[str, Any]:
