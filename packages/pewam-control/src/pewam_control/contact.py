@@ -74,7 +74,7 @@ class ContactAnchor:
         self._limits, self._effect = limits, effect
         self._slides = effect.push and isinstance(effect, FreeEffect)
         contact = effect.stage.contact
-        span = np.subtract(*contact.points[::-1])
+        span = np.subtract(contact.points[1], contact.points[0])
         self.width = float(norm(span))
         to_own = effect.start.rotation.T
         self.own_middle = effect.held_at

@@ -1,5 +1,6 @@
 """The closed loop: the same code for every robot, scene and policy."""
 
+import math
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -65,7 +66,7 @@ class Outcome:
 def too_wide(program: Program, limits: Limits) -> Failure | None:
     """The first pinch that this hand cannot open around."""
     for index, stage in enumerate(program.stages):
-        width = float(np.linalg.norm(np.subtract(*stage.contact.points)))
+        width = math.dist(*stage.contact.points)
         if stage.contact.mode == "pinch" and width > limits.max_opening:
             message = (
                 f"stage {index}: the contact on {stage.entity!r} is {width:.3f} m wide and the "
@@ -140,10 +141,10 @@ def run(
             outcome.steps += 1
             if on_step is not None and on_step(step):
                 return outcome
-        if failure := progress.failure:
-            if failure.kind == "blocked" and guard.at_boundary:
-                failure = replace(failure, kind="out of reach")
-            outcome.failure = failure if progress.fatal else outcome.failure or failure
+        if setback := progress.failure:
+            if setback.kind == "blocked" and guard.at_boundary:
+                setback = replace(setback, kind="out of reach")
+            outcome.failure = setback if progress.fatal else outcome.failure or setback
         if progress.fatal:
             return outcome
         held = None if stage.release else stage.entity

@@ -16,7 +16,7 @@ from pewam_control.failure import Failure, Kind
 from pewam_control.geometry import Array, Box, angle, dot, norm
 from pewam_control.guard import within_workspace
 from pewam_control.observation import OTHERS, Flags, Observation
-from pewam_control.pointer import SPACING, advance
+from pewam_control.pointer import SPACING, Path, advance
 from pewam_control.protocols import STEP_S, Limits, RobotState, Settings
 
 __all__ = ["Phase", "StageRun"]
@@ -37,6 +37,8 @@ class Phase(Enum):
 
 class StageRun:
     """Call `update` once a step, and `observation` at each re-plan, until the phase is OVER."""
+
+    path: Path
 
     def __init__(
         self,

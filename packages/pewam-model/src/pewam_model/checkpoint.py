@@ -55,7 +55,9 @@ def read(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
     with _named(path), safe_open(path, "pt") as file:
         about = json.loads(file.metadata()["pewam"])
         if about["version"] != VERSION:
-            raise ModelError(f"{path} is a version {about['version']} checkpoint: upgrade pewam-model")
+            raise ModelError(
+                f"{path} is a version {about['version']} checkpoint: upgrade pewam-model"
+            )
         return {name: file.get_tensor(name) for name in file.keys()}, about  # noqa: SIM118
 
 
@@ -63,6 +65,8 @@ def load_network(path: Path) -> Network:
     tensors, about = read(path)
     with _named(path):
         network = Network(NetworkConfig(**about["network"]))
-        weights = {k.removeprefix(_WEIGHTS): t for k, t in tensors.items() if k.startswith(_WEIGHTS)}
+        weights = {
+            k.removeprefix(_WEIGHTS): t for k, t in tensors.items() if k.startswith(_WEIGHTS)
+        }
         network.load_state_dict(weights)
     return network

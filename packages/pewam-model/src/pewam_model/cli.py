@@ -75,7 +75,7 @@ def _parser() -> argparse.ArgumentParser:
     corpus = command("corpus", _corpus, "generate a procedural corpus", "a new folder")
     corpus.add_argument(
         "--effects",
-        type=_whole(16, 10**6),
+        type=_whole(64, 10**6),
         default=RECIPES["quick"].effects,
         help="each is executed twice and takes about 0.5 MB (default %(default)s)",
     )
@@ -85,7 +85,9 @@ def _parser() -> argparse.ArgumentParser:
 
     train = command("train", _train, "train, or resume, and export", "the run's folder")
     train.add_argument("--recipe", choices=RECIPES, default="quick", help="default: quick")
-    train.add_argument("--corpus", type=Path, help="default: the recipe's, made in the run's folder")
+    train.add_argument(
+        "--corpus", type=Path, help="default: the recipe's, made in the run's folder"
+    )
     train.add_argument("--steps", type=_whole(1, 10**8), help="default: the recipe's")
     train.add_argument("--batch", type=_whole(8, 65536), help="default: the recipe's")
     train.add_argument("--seed", type=seed, help="default: the recipe's")

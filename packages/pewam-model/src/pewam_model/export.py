@@ -75,9 +75,15 @@ def _store_as_half(model: onnx.ModelProto) -> None:
     casts = []
     for tensor in model.graph.initializer:
         values, name = onnx.numpy_helper.to_array(tensor), tensor.name
-        if values.dtype == np.float32 and (values.astype(np.float16) == values).all() and values.size > 255:
+        if (
+            values.dtype == np.float32
+            and (values.astype(np.float16) == values).all()
+            and values.size > 255
+        ):
             tensor.CopyFrom(onnx.numpy_helper.from_array(values.astype(np.float16), f"{name}.half"))
-            casts.append(onnx.helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT))
+            casts.append(
+                onnx.helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT)
+            )
     nodes = [*casts, *model.graph.node]
     del model.graph.node[:]
     model.graph.node.extend(nodes)
@@ -126,7 +132,9 @@ def export(checkpoint: Path, out: Path, steps: int = 1) -> Exported:
     if not 1 <= steps <= MAX_STEPS:
         raise ModelError(f"steps is {steps}; it must be 1 to {MAX_STEPS}")
     if out.suffix != ".onnx" or not out.parent.is_dir():
-        raise ModelError(f"cannot write {out}: give a name ending in .onnx, in a folder that exists")
+        raise ModelError(
+            f"cannot write {out}: give a name ending in .onnx, in a folder that exists"
+        )
     planner = Planner(load_network(checkpoint).half().float(), steps).eval()
     content = _to_onnx(planner).SerializeToString()
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])

@@ -29,7 +29,7 @@ class Recipe:
 
 
 RECIPES = {
-    "smoke": Recipe(effects=16, steps=30, batch=64, network=NetworkConfig(1, 32, 2, 1, 64, 16)),
+    "smoke": Recipe(effects=64, steps=30, batch=64, network=NetworkConfig(1, 32, 2, 1, 64, 16)),
     "quick": Recipe(effects=2_000, steps=6_000),
     "shipped": Recipe(effects=12_000, steps=40_000),
 }

@@ -53,8 +53,8 @@ def build_corpus(
     ray_address: str | None = None,
 ) -> int:
     """Writes a corpus of this many effects, each executed twice, and returns its window count."""
-    if effects < 16:
-        raise ModelError(f"a corpus needs at least 16 effects, not {effects}")
+    if effects < 64:
+        raise ModelError(f"a corpus needs at least 64 effects, not {effects}")
     chunks = np.array_split(np.arange(effects), max(2, effects // _EFFECTS_PER_CHUNK))
     jobs = [(seed, number, len(chunk)) for number, chunk in enumerate(chunks)]
     rows = parallel_map(_chunk, jobs, workers=workers, ray_address=ray_address)

@@ -156,7 +156,9 @@ def _jointed(rng: Generator) -> tuple[Entity, Box, list[Contact]]:
     contacts = []
     for _ in range(2):
         push = rng.random() < 0.55
-        approach = travel if push and travel[2] < 0.2 and rng.random() < 0.3 else _approach(rng, 0.35)
+        approach = (
+            travel if push and travel[2] < 0.2 and rng.random() < 0.3 else _approach(rng, 0.35)
+        )
         width = _push_width(rng) if push else _pinch_width(rng)
         contacts.append(_contact(rng, handle, width, approach, "push" if push else "pinch"))
     return Entity(keypoints=_tuples(start.keypoints()), joint=joint), track, contacts

@@ -29,7 +29,7 @@ def realised(seen: Observation, lesson: Lesson) -> Array:
     rotation = about_z(0.7 * off_centre[:, None] * advance) @ live.rotation[:, None]
     slid = Box(centre, rotation, live.half[:, None]).keypoints()
     engaged, push = flag(seen, "engaged"), flag(seen, "push")
-    cases = [~engaged, ~push, seen.joint[:, 0, :2].any(-1)]
+    cases = [~engaged, ~push, seen.joint[:, 0, :2].sum(-1) > 0.5]
     return np.select(
         [case[:, None, None, None] for case in cases],
         [seen.entity[:, None], carried, seen.window],
@@ -71,7 +71,9 @@ class _Episode:
         opening = before.opening + np.clip(min(opening, self._widest) - before.opening, -0.04, 0.04)
         if not self.run.effect.push and norm(before.position - contact.middle) < 0.02:
             opening = max(opening, min(contact.width, before.opening))
-        self._state = RobotState(position + noise, rotation if self._turns else before.rotation, opening)
+        self._state = RobotState(
+            position + noise, rotation if self._turns else before.rotation, opening
+        )
         # The fingers finish well within a plan, which the watch sees as more than one step.
         self._hand.update(self._state, self._squeezing)
         self.look()

@@ -48,7 +48,9 @@ def hand_features(view: View) -> tuple[Tensor, Tensor]:
     opening, widest = batch["gripper"][:, :1], batch["gripper"][:, 1:]
     sizes = length(torch.stack([goal, across, flat], 1)).flatten(1)
     features = [
-        _scales(goal, across, beside, entry, depth, behind, sizes, opening - width, widest - opening),
+        _scales(
+            goal, across, beside, entry, depth, behind, sizes, opening - width, widest - opening
+        ),
         _scales(turn, length(turn), near=0.05),
         _bearing(torch.stack([goal, across, flat, turn / 8], 1)).flatten(1),
         torch.cat([batch["gripper"], width], 1) / 0.04,

@@ -40,7 +40,7 @@ def box_axes(keypoints: Tensor) -> tuple[Tensor, Tensor]:
 def half_angle_vector(rotation: Tensor) -> Tensor:
     """The axis times 2 sin(angle / 2): near the rotation vector, with no inverse function."""
     flat = rotation.flatten(-2)
-    return -(flat @ _SKEW.to(flat)) / (flat @ _TRACE.to(flat) + 1).clamp_min(1e-3).sqrt()
+    return torch.div(-flat @ _SKEW.to(flat), (flat @ _TRACE.to(flat) + 1).clamp_min(1e-3).sqrt())
 
 
 class View:

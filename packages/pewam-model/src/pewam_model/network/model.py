@@ -72,25 +72,25 @@ class Network(nn.Module):
 
     @staticmethod
     def _features(view: View, clean: Tensor) -> tuple[Tensor, Tensor]:
-        has_effect, _, _, has_terminal = clean.split(1, 1)
+        has_effect, _, _, has_terminal = clean.chunk(len(STREAMS), 1)
         hand, entry = hand_features(view)
         effect, terminal = program_features(view)
         features = torch.cat([hand, effect * has_effect, terminal * has_terminal, clean], 1)
         return features, scene_features(view, entry, has_terminal)
 
     def condition(self, view: View, clean: Tensor, keep_scene: Tensor | None = None) -> Tensor:
-        """What each stream's token is told of the observation. It is the same at every flow time."""
+        """What each stream's token is told of the observation, the same at every flow time."""
         with torch.autocast(clean.device.type, enabled=False):
             features, boxes = self._features(view, clean)
         scene = self.scene(boxes).amax(1)
         if keep_scene is not None:
             scene = scene * keep_scene
         context: Tensor = self.encoder(torch.cat([features.to(scene), scene], 1))
-        return context.unflatten(1, (len(STREAMS), -1))
+        return context.view(len(context), len(STREAMS), -1)
 
     def forward(self, context: Tensor, streams: Tensor, time: Tensor) -> Tensor:
         # Scaling by the time hides pure noise, which says nothing about the answer.
-        parts = zip(self.embed, split(streams), time.split(1, 1), strict=True)
+        parts = zip(self.embed, split(streams), time.chunk(len(STREAMS), 1), strict=True)
         tokens = torch.stack([embed(torch.cat([x * t, t], 1)) for embed, x, t in parts], 1)
         tokens = self.blocks(context + tokens).unbind(1)
         return torch.cat([head(x) for head, x in zip(self.heads, tokens, strict=True)], 1)

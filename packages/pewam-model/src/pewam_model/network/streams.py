@@ -9,7 +9,16 @@ from torch import Tensor
 from pewam_model.network.frame import Batch, View
 from pewam_model.windows import HORIZON
 
-__all__ = ["QUERIES", "STREAMS", "decode_keypoints", "decode_plan", "encode_hand", "encode_program", "split", "spread"]
+__all__ = [
+    "QUERIES",
+    "STREAMS",
+    "decode_keypoints",
+    "decode_plan",
+    "encode_hand",
+    "encode_program",
+    "split",
+    "spread",
+]
 
 STREAMS = {"effect": HORIZON * 24, "execution": HORIZON * 7, "action": HORIZON * 7, "terminal": 24}
 """The size of each, in the order in which they are joined into one vector."""

@@ -33,7 +33,10 @@ class Sampler:
     def draw(self, size: int, *key: int) -> dict[str, Tensor]:
         rng = np.random.default_rng(key)
         counts = rng.multinomial(size, QUERY_SHARES)
-        picks = [pool[rng.integers(len(pool), size=n)] for pool, n in zip(self._pools, counts, strict=True)]
+        picks = [
+            pool[rng.integers(len(pool), size=n)]
+            for pool, n in zip(self._pools, counts, strict=True)
+        ]
         batch = unpack(self._rows[np.concatenate(picks)])
         batch["clean"] = np.repeat([*QUERIES.values()], counts, axis=0)
         batch["time"] = rng.random((size, len(STREAMS))) * (rng.random((size, 1)) > _FROM_NOISE)

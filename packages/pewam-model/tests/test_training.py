@@ -1,0 +1,59 @@
+import json
+from dataclasses import replace
+
+import onnx
+import pytest
+import torch
+from pewam_model import ModelError, checkpoint
+from pewam_model.cli import main
+from pewam_model.recipes import RECIPES
+from pewam_model.training import run
+from pewam_model.training.optimiser import Optimiser
+
+SMOKE = RECIPES["smoke"]
+
+
+def test_training_lowers_the_validation_loss(corpus_folder, tmp_path):
+    short = run.train(corpus_folder, tmp_path / "short", replace(SMOKE, steps=1))
+    longer = run.train(corpus_folder, tmp_path / "longer", replace(SMOKE, steps=150))
+    assert longer.validation["action"] < 0.7 * short.validation["action"]
+
+
+def test_a_killed_run_resumes_to_the_same_weights(corpus_folder, tmp_path, monkeypatch):
+    whole = run.train(corpus_folder, tmp_path / "whole", SMOKE, save_every=10)
+    step = Optimiser.step
+
+    def die_at_17(self, number):
+        if number == 17:
+            raise KeyboardInterrupt
+        step(self, number)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Optimiser, "step", die_at_17)
+        with pytest.raises(KeyboardInterrupt):
+            run.train(corpus_folder, tmp_path / "cut", SMOKE, save_every=10)
+    resumed = run.train(corpus_folder, tmp_path / "cut", SMOKE, save_every=10)
+    assert resumed.resumed_from == 10
+    tensors = [checkpoint.read(result.weights)[0] for result in (whole, resumed)]
+    torch.testing.assert_close(*tensors, atol=0, rtol=0)
+    with pytest.raises(ModelError, match="another recipe"):
+        run.train(corpus_folder, tmp_path / "cut", replace(SMOKE, batch=32))
+
+
+def test_one_command_makes_a_corpus_trains_and_exports(tmp_path, capsys):
+    assert main(["train", "--recipe", "smoke", "-o", str(tmp_path), "--json"]) == 0
+    report = json.loads(capsys.readouterr().out)
+    assert report["parity"] < 1e-4
+    model = onnx.load(report["model"], load_external_data=False)
+    assert {p.key: p.value for p in model.metadata_props}["pewam_contract"] == "1"
+    assert not {node.op_type for node in model.graph.node} & {"If", "Loop", "Scan"}
+    assert b"pewam_model/" not in model.SerializeToString()
+
+
+@pytest.mark.parametrize("content", [None, b"", b"not safetensors"])
+def test_a_bad_checkpoint_is_named(tmp_path, capsys, content):
+    if content is not None:
+        (tmp_path / "bad.safetensors").write_bytes(content)
+    assert main(["export", str(tmp_path / "bad.safetensors"), "-o", str(tmp_path / "m.onnx")]) == 2
+    assert "bad.safetensors is not a PEWAM checkpoint" in capsys.readouterr().err
+    assert not (tmp_path / "m.onnx").exists()
