@@ -1,0 +1,81 @@
+"""Drawing any MuJoCo model with no window."""
+
+import ctypes.util
+import importlib
+import os
+import sys
+import warnings
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from pewam_control.geometry import Array
+from pewam_control.protocols import SetupError
+
+__all__ = ["Offscreen"]
+
+
+def _open_gl(width: int, height: int) -> Any:
+    """MUJOCO_GL decides if it is set. Otherwise Linux with no display uses OSMesa or EGL."""
+    if os.environ.get("MUJOCO_GL") or sys.platform != "linux" or os.environ.get("DISPLAY"):
+        backend = "mujoco"
+    else:
+        backend = "mujoco.osmesa" if ctypes.util.find_library("OSMesa") else "mujoco.egl"
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        # `Offscreen.close` frees it. Its own finaliser would do so again, noisily, as Python exits.
+        base = importlib.import_module(backend).GLContext
+        context = type("GLContext", (base,), {"__del__": lambda _: None})(width, height)
+        context.make_current()
+    return context
+
+
+class Offscreen:
+    """`update` fills `scene`, which has room for `spare` more geoms; `draw` draws it."""
+
+    def __init__(self, model: mujoco.MjModel, width: int, height: int, spare: int = 0) -> None:
+        self._model = model
+        model.vis.global_.offwidth, model.vis.global_.offheight = width, height
+        try:
+            self._gl = _open_gl(width, height)
+            self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_100)
+        except Exception as error:  # Each OpenGL loader fails with errors of its own.
+            raise SetupError(
+                "drawing needs OpenGL, which did not start. With no display, install the OSMesa "
+                "system library (`sudo apt-get install libosmesa6`) and leave MUJOCO_GL unset or "
+                f"set it to osmesa. The cause: {error}"
+            ) from error
+        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
+        self._viewport = mujoco.MjrRect(0, 0, width, height)
+        self.scene = mujoco.MjvScene(model, model.ngeom + model.nsite + spare)
+        self.options = mujoco.MjvOption()
+        self.options.sitegroup[:] = 0
+
+    def close(self) -> None:
+        if self._gl is not None:
+            self._gl.make_current()
+            self._context.free()
+            self._gl.free()
+            self._gl = None
+
+    def update(self, data: mujoco.MjData, qpos: Array, view: mujoco.MjvCamera) -> None:
+        """Pose the scene. `data` is overwritten, so it must not be a running simulation's."""
+        model = self._model
+        data.qpos[:] = qpos
+        mujoco.mj_kinematics(model, data)
+        mujoco.mj_comPos(model, data)
+        mujoco.mj_camlight(model, data)
+        everything = mujoco.mjtCatBit.mjCAT_ALL
+        mujoco.mjv_updateScene(model, data, self.options, None, view, everything, self.scene)
+
+    def draw(self) -> tuple[Array, Array]:
+        """(height, width, 3) bytes of RGB, and metres along the view; 0 where there is nothing."""
+        self._gl.make_current()
+        mujoco.mjr_render(self._viewport, self.scene, self._context)
+        size = (self._viewport.height, self._viewport.width)
+        pixels, buffer = np.empty((*size, 3), dtype=np.uint8), np.empty(size, dtype=np.float32)
+        mujoco.mjr_readPixels(pixels, buffer, self._viewport, self._context)
+        near, far = self.scene.camera[0].frustum_near, self.scene.camera[0].frustum_far
+        depth = np.where(buffer < 1, near / (1 - buffer * (1 - near / far)), 0)
+        return np.ascontiguousarray(pixels[::-1]), np.ascontiguousarray(depth[::-1])
