@@ -1,0 +1,15 @@
+"""`--no-skips` fails a run in which a test was skipped for want of something installable."""
+
+import pytest
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail if any test is skipped")
+
+
+def pytest_sessionfinish(session):
+    skipped = session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped", [])
+    # Footage that may not be redistributed cannot be installed.
+    wanted = [report for report in skipped if "footage" not in str(report.longrepr)]
+    if wanted and session.config.getoption("--no-skips"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
