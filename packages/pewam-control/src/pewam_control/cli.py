@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import statistics
 import sys
 from collections.abc import Sequence
@@ -70,7 +71,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _say(text: str, *, problem: bool = False) -> None:
     """An entity's name may hold characters that the terminal's encoding lacks."""
     stream = sys.stderr if problem else sys.stdout
-    print(text.encode(stream.encoding, "backslashreplace").decode(stream.encoding), file=stream)
+    text = text.encode(stream.encoding, "backslashreplace").decode(stream.encoding)
+    try:
+        print(text, file=stream, flush=True)
+    except BrokenPipeError:  # As under `| head`. The exit code still gives the result.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _work(args: argparse.Namespace) -> Report:

@@ -6,7 +6,7 @@ import mink
 import mujoco
 import numpy as np
 
-from pewam_control.geometry import UP, Array, angle, about_z, from_rotvec, norm, to_rotvec
+from pewam_control.geometry import UP, Array, about_z, angle, from_rotvec, norm, to_rotvec
 from pewam_control.protocols import HAND_DOWN, STEP_S, Limits, SetupError
 from pewam_control.sim.mjcf import FLANGE, arm_spec, hand_spec
 
@@ -72,9 +72,9 @@ class Arm:
     def solve(self, position: Array, rotation: Array, tries: int = 8) -> Array | None:
         """Joint angles for this pose or its half turn about z, which a parallel hand equals."""
         rng = np.random.default_rng(0)
-        inside = self._span + [0.01, -0.01]
+        low, high = self._span[:, 0] + 0.01, self._span[:, 1] - 0.01
         for attempt in range(tries):
-            start = rng.uniform(*inside.T) if attempt else self.rest.clip(*inside.T)
+            start = rng.uniform(low, high) if attempt else self.rest.clip(low, high)
             now = self.hand(start)[1]
             for goal in sorted((rotation, rotation @ _HALF_TURN), key=lambda r: angle(r, now)):
                 joints = start
@@ -127,7 +127,8 @@ class Arm:
 
     def _measure_reach(self) -> float:
         """Just short of the full stretch, where the arm is singular."""
-        postures = np.random.default_rng(0).uniform(*self._span.T, (600, self.model.nv))
+        low, high = self._span.T
+        postures = np.random.default_rng(0).uniform(low, high, (600, self.model.nv))
         return 0.96 * max(float(norm(self.hand(q)[0] - self.shoulder)) for q in postures)
 
 

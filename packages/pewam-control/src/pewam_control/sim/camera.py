@@ -1,19 +1,15 @@
 """Pictures of a simulation, with the program drawn over them."""
 
-import ctypes.util
-import importlib
-import os
-import sys
-import warnings
 from collections.abc import Iterator, Sequence
-from typing import Any, Self
+from itertools import pairwise
+from typing import Self
 
 import mujoco
 import numpy as np
 
 from pewam_control.geometry import CORNERS, UP, Array, norm
-from pewam_control.protocols import SetupError
 from pewam_control.sim.judge import true_terminal
+from pewam_control.sim.offscreen import Offscreen
 from pewam_control.sim.shapes import box_of
 from pewam_control.sim.simulation import Simulation, Snapshot
 from pewam_control.sim.world import build_world
@@ -25,47 +21,20 @@ _EDGES = [(a, b) for a in range(8) for b in range(a) if np.abs(CORNERS[a] - CORN
 _MOST_SEGMENTS = 120
 
 
-def _open_gl(width: int, height: int) -> Any:
-    """MUJOCO_GL decides if it is set. Otherwise Linux with no display uses OSMesa or EGL."""
-    if os.environ.get("MUJOCO_GL") or sys.platform != "linux" or os.environ.get("DISPLAY"):
-        backend = "mujoco"
-    else:
-        backend = "mujoco.osmesa" if ctypes.util.find_library("OSMesa") else "mujoco.egl"
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        context = importlib.import_module(backend).GLContext(width, height)
-        context.make_current()
-    return context
-
-
 class Camera:
     """A view of a simulation: the stage's track in orange, terminal in green, contact in pink."""
 
     def __init__(self, simulation: Simulation, width: int = 640, height: int = 480) -> None:
         self._simulation, program = simulation, simulation.program
-        self._model = model = build_world(program, simulation.offsets, simulation.arm, visuals=True)
+        model = build_world(program, simulation.offsets, simulation.arm, visuals=True)
         self._data = mujoco.MjData(model)
-        model.vis.global_.offwidth, model.vis.global_.offheight = width, height
         model.vis.global_.fovy = 32
         model.vis.headlight.ambient, model.vis.headlight.diffuse = [0.45] * 3, [0.3] * 3
         model.vis.headlight.specular = [0.1] * 3
         model.vis.quality.shadowsize = 2048
         model.vis.quality.numslices, model.vis.quality.numstacks = 24, 12
         model.stat.extent, model.stat.center = 1.2, (0.35, 0.0, 0.2)
-        try:
-            self._gl = _open_gl(width, height)
-            self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_100)
-        except Exception as error:  # Each OpenGL loader fails with errors of its own.
-            raise SetupError(
-                "a video needs OpenGL, which did not start. With no display, install the OSMesa "
-                "system library (`sudo apt-get install libosmesa6`) and leave MUJOCO_GL unset or "
-                f"set it to osmesa. The cause: {error}"
-            ) from error
-        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
-        self._viewport = mujoco.MjrRect(0, 0, width, height)
-        self._scene = mujoco.MjvScene(model, model.ngeom + model.nsite + 2 * _MOST_SEGMENTS)
-        self._options = mujoco.MjvOption()
-        self._options.sitegroup[:] = 0
+        self._screen = Offscreen(model, width, height, spare=2 * _MOST_SEGMENTS)
         self.view = self._framing()
         """MuJoCo's free camera, which a caller may move."""
 
@@ -76,27 +45,14 @@ class Camera:
         self.close()
 
     def close(self) -> None:
-        if self._gl is not None:
-            self._gl.make_current()
-            self._context.free()
-            self._gl = None  # Its finaliser frees it, which fails if left until Python exits.
+        self._screen.close()
 
     def frame(self, stage: int = 0, snapshot: Snapshot | None = None) -> Array:
         """The scene now, or at a snapshot, as (height, width, 3) bytes of RGB."""
-        model, data, scene = self._model, self._data, self._scene
         snapshot = snapshot or self._simulation.history[-1]
-        data.qpos[:] = snapshot.qpos
-        mujoco.mj_kinematics(model, data)
-        mujoco.mj_comPos(model, data)
-        mujoco.mj_camlight(model, data)
-        everything = mujoco.mjtCatBit.mjCAT_ALL
-        mujoco.mjv_updateScene(model, data, self._options, None, self.view, everything, scene)
+        self._screen.update(self._data, snapshot.qpos, self.view)
         self._draw_stage(stage, snapshot.keypoints)
-        self._gl.make_current()
-        mujoco.mjr_render(self._viewport, scene, self._context)
-        pixels = np.empty((self._viewport.height, self._viewport.width, 3), dtype=np.uint8)
-        mujoco.mjr_readPixels(pixels, None, self._viewport, self._context)
-        return np.ascontiguousarray(pixels[::-1])
+        return self._screen.draw()[0]
 
     def replay(self, stages: Sequence[int]) -> Iterator[Array]:
         """One frame for each step so far, given the stage that each command belonged to."""
@@ -125,7 +81,7 @@ class Camera:
         if stage.track:
             stride = len(stage.track) // _MOST_SEGMENTS + 1
             path = np.mean([*stage.track[::stride], stage.track[-1]], axis=1)
-            for a, b in zip(path, path[1:], strict=False):
+            for a, b in pairwise(path):
                 self._draw_line(a, b, 0.003, _TRACK)
         terminal = true_terminal(program, index, keypoints[None])[0]
         for a, b in _EDGES:
@@ -134,9 +90,12 @@ class Camera:
             self._draw_line(point, point + 1e-5, 0.007, _CONTACT)
 
     def _draw_line(self, a: Array, b: Array, radius: float, colour: Sequence[float]) -> None:
-        geom, capsule = self._scene.geoms[self._scene.ngeom], mujoco.mjtGeom.mjGEOM_CAPSULE
+        geom, capsule = (
+            self._screen.scene.geoms[self._screen.scene.ngeom],
+            mujoco.mjtGeom.mjGEOM_CAPSULE,
+        )
         rgba = np.array(colour, dtype=np.float32)
         mujoco.mjv_initGeom(geom, capsule, np.zeros(3), np.zeros(3), np.eye(3).ravel(), rgba)
         mujoco.mjv_connector(geom, capsule, radius, np.array(a), np.array(b))
         geom.category, geom.emission = mujoco.mjtCatBit.mjCAT_DECOR, 0.35
-        self._scene.ngeom += 1
+        self._screen.scene.ngeom += 1

@@ -29,9 +29,9 @@ def support_of(program: Program, poses: Mapping[str, object], name: str) -> str 
         local = (foot - box.centre) @ box.rotation
         bottom = box.keypoints()[:, 2].min()
         inside = entity.shape in HOLLOW and (own.half[:2].min() < box.half[:2].min())
-        if other != name and (np.abs(local) < box.half + 0.006).all():
-            if foot[2] > bottom + (-0.001 if inside else 0.002):
-                below[other] = bottom
+        above = foot[2] > bottom + (-0.001 if inside else 0.002)
+        if other != name and above and (np.abs(local) < box.half + 0.006).all():
+            below[other] = bottom
     return max(below, key=below.__getitem__, default=None)
 
 

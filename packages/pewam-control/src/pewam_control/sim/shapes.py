@@ -1,16 +1,17 @@
 """An entity's solid parts, in its own frame, from its box and its shape."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from effect_spec import Entity, Program
+from effect_spec.program import HOLLOW
 
 from pewam_control.geometry import UP, Array, Box, cross, from_rotvec, norm, unit
 
 __all__ = ["HOLLOW", "ROUND", "Part", "box_of", "parts_of", "wall_of"]
 
-HOLLOW = ("vessel", "bin")
 ROUND = ("vessel", "cylinder")
 _DEFAULT_WALL = 0.004
 _FACETS = 16
@@ -66,7 +67,7 @@ def _facets(half: Array, wall: float, pinch: Array) -> list[Box]:
     turns = first + (np.arange(_FACETS + 1) - 0.5) * 2 * np.pi / _FACETS
     ring = np.stack([np.cos(turns), np.sin(turns), 0 * turns], 1) * half / np.cos(np.pi / _FACETS)
     panels = []
-    for a, b in zip(ring, ring[1:], strict=False):
+    for a, b in pairwise(ring):
         rotation = from_rotvec(UP * np.arctan2(b[1] - a[1], b[0] - a[0]))
         centre = (a + b) / 2 + rotation[:, 1] * wall / 2 + UP * wall / 4
         size = np.array([norm(b - a) / 2, wall / 2, half[2] - wall / 4])

@@ -1,10 +1,11 @@
 """A program's scene under contact physics, as the loop's robot and scene."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import mujoco
 import numpy as np
-from effect_spec import Program, edits
+from effect_spec import Program, edits, summary
 
 from pewam_control.geometry import CORNERS, UP, Array, cross, norm
 from pewam_control.protocols import STEP_S, Limits, RobotState, SetupError, Target
@@ -53,7 +54,7 @@ class Simulation:
                 )
         if seed < 0:
             raise SetupError(f"seed is {seed}, but must be 0 or more")
-        self.arm = load_arm(robot)
+        self.arm = load_arm(str(robot))
         self.program = program = _placed(program, self.arm)
         starts = np.array([entity.keypoints for entity in program.entities.values()])
         table = program.table_height
@@ -84,13 +85,8 @@ class Simulation:
         self._target = Target(state.position, state.rotation, state.opening)
         self._record()
         self.settle()
-        drift = norm(self.history[-1].keypoints - self.history[0].keypoints).max(-1)
-        self.warnings = tuple(
-            f"{name!r} moved {metres:.3f} m before the run: nothing holds it up, or it overlaps "
-            'something. Check its keypoints, its support\'s "shape" and "table_z", or mark it "fixed"'
-            for name, metres in zip(program.entities, drift, strict=True)
-            if metres > 0.01
-        )
+        self.warnings = (*summary.warnings(program), *self._unsettled())
+        """Likely mistakes in the program, found before any motion."""
         del self.history[:-1]
 
     @property
@@ -131,8 +127,26 @@ class Simulation:
         keypoints = np.array([snapshot.keypoints for snapshot in self.history])
         return judge(self.program, keypoints, np.array([s.touched for s in self.history]))
 
+    def _unsettled(self) -> Iterator[str]:
+        drift = norm(self.history[-1].keypoints - self.history[0].keypoints).max(-1)
+        for name, metres, hit in zip(
+            self.program.entities, drift, self.history[1].touched, strict=True
+        ):
+            if hit:
+                yield f"{name!r} is in the way of the arm at its start; move it or leave it out"
+            elif metres > 0.01:
+                yield (
+                    f"{name!r} moved {metres:.3f} m before the run: nothing holds it up, or it "
+                    "overlaps something. Check its support's shape and table_z, or mark it fixed"
+                )
+
     def _record(self) -> None:
         model, data = self.model, self.data
+        if data.warning[mujoco.mjtWarning.mjWARN_BADQACC].number:
+            raise SetupError(
+                "the physics became unstable: look for entities that start inside each other or "
+                "the arm, and for massless links in the robot's MJCF"
+            )
         mujoco.mj_kinematics(model, data)
         axes = data.xmat[self._bodies].reshape(-1, 3, 3).swapaxes(1, 2)
         pairs = model.geom_bodyid[data.contact.geom]
@@ -178,4 +192,4 @@ def _placed(program: Program, arm: Arm) -> Program:
     centres = np.mean(ends, axis=2).reshape(-1, 3)
     x, y, _ = arm.shoulder - (centres.min(0) + centres.max(0)) / 2
     shift = (float(x + 0.55 * arm.reach), float(y), -program.table_height)
-    return edits.transform(program, shift=shift, frame="base")
+    return edits.transform(program, offset=shift, frame="base")

@@ -14,7 +14,7 @@ from pewam_control.sim.shapes import HOLLOW, Part, box_of, parts_of
 
 __all__ = ["FRICTION", "SUBSTEPS", "body_name", "build_world"]
 
-SUBSTEPS = 10
+SUBSTEPS = 20
 FRICTION = 0.5
 _MASS_KG = (0.02, 0.35)
 # Collision classes, as MuJoCo's bit masks.
@@ -75,14 +75,19 @@ def _add_arm(spec: mujoco.MjSpec, arm: Arm, visuals: bool) -> None:
     for index, joint in enumerate(robot.joints):
         joint.name = joint.name or f"pewam_joint{index}"
     spec.attach(robot, prefix="arm/", frame=spec.worldbody.add_frame())
-    spec.attach(hand_spec(), prefix="hand/", site=spec.site(f"arm/{FLANGE}"))
+    # The compiled site, since attaching to the written one misreads angles given in degrees.
+    flange = arm.model.site(FLANGE)
+    mount = spec.site(f"arm/{FLANGE}").parent.add_frame(pos=flange.pos, quat=flange.quat)
+    spec.attach(hand_spec(), prefix="hand/", frame=mount)
     for body in spec.bodies[1:]:
         body.gravcomp = 1.0
     # The base and the first link may stand in the table or a support that is bolted beside them.
-    moving = {f"arm/{arm.model.body(b).name}" for b in range(arm.model.jnt_bodyid[1])}
+    bolted = spec.bodies[: arm.model.jnt_bodyid[1]]
     for geom in spec.geoms:
-        if geom.contype or geom.conaffinity:
-            geom.contype = _BASE if geom.parent.name in moving else _ARM
+        if geom.type == _GEOM.mjGEOM_PLANE:  # The program's table replaces the file's floor.
+            geom.contype, geom.conaffinity, geom.group = 0, 0, 3
+        elif geom.contype or geom.conaffinity:
+            geom.contype = _BASE if geom.parent in bolted else _ARM
             geom.conaffinity = 0
             geom.friction[0] = geom.friction[0] if geom.priority else FRICTION
     for index in range(arm.model.njnt):
@@ -101,15 +106,17 @@ def _add_table(spec: mujoco.MjSpec, height: float) -> None:
     under = world.add_geom(
         type=_GEOM.mjGEOM_BOX, pos=UP * (height - 0.1), size=(2, 2, 0.1), group=3
     )
-    under.contype, under.conaffinity, under.friction[0] = 0, _CYLINDER, FRICTION
+    under.contype, under.conaffinity = 0, _CYLINDER
+    under.condim, under.friction = 6, (FRICTION, 0.005, 0.001)  # A lying one rolls to a stop.
     decor = {"contype": 0, "conaffinity": 0}
     slab = {"pos": (0.35, 0, height - 0.02), "size": (0.65, 0.75, 0.02)}
     world.add_geom(type=_GEOM.mjGEOM_BOX, rgba=(0.86, 0.77, 0.63, 1), **slab, **decor)
     if height < -0.005:
         plinth = {"pos": UP * height / 2, "size": (0.11, -height / 2, 0)}
         world.add_geom(type=_GEOM.mjGEOM_CYLINDER, rgba=(*_FURNITURE, 1), **plinth, **decor)
-    floor = {"pos": UP * (min(height, 0) - 0.75), "size": (12, 12, 6)}
-    world.add_geom(type=_GEOM.mjGEOM_PLANE, rgba=(0.62, 0.69, 0.80, 1), **floor, **decor)
+    floor = {"pos": UP * (min(height, 0) - 0.75), "size": (40, 40, 20)}
+    spec.add_material(name="backdrop", rgba=(0.0070, 0.0077, 0.0086, 1), emission=100, specular=0)
+    world.add_geom(type=_GEOM.mjGEOM_PLANE, material="backdrop", **floor, **decor)
     light = world.add_light(pos=(1.0, -0.5, height + 2.4), dir=(-0.25, 0.2, -1))
     light.diffuse, light.specular, light.exponent = [0.35] * 3, [0.1] * 3, 0
 
@@ -208,7 +215,7 @@ def _meet(a: Box, b: Box) -> bool:
 
 def _colour(entity: Entity, index: int) -> tuple[float, ...]:
     colour = (entity.appearance or {}).get("color")
-    if isinstance(colour, tuple | list) and len(colour) == 3:
-        if all(isinstance(part, int | float) and 0 <= part <= 1 for part in colour):
-            return tuple(colour)
+    parts = tuple(colour) if isinstance(colour, tuple | list) else ()
+    if len(parts) == 3 and all(isinstance(part, int | float) and 0 <= part <= 1 for part in parts):
+        return parts
     return _FURNITURE if entity.fixed else _PALETTE[index % len(_PALETTE)]

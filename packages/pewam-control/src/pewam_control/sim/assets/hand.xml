@@ -24,8 +24,8 @@
     <body name="hand" pos="0 0 0.1034">
       <geom pos="0 0 -0.0704" size="0.0315 0.102 0.033" mass="0.7" group="3"/>
       <geom class="trim" pos="0 0 -0.073" size="0.0315 0.0705 0.0304"/>
-      <geom class="trim" type="cylinder" pos="0 0.0705 -0.073" size="0.0315 0.0304"/>
-      <geom class="trim" type="cylinder" pos="0 -0.0705 -0.073" size="0.0315 0.0304"/>
+      <geom class="trim" type="cylinder" pos="0 0.0705 -0.073" size="0.0315 0.0302"/>
+      <geom class="trim" type="cylinder" pos="0 -0.0705 -0.073" size="0.0315 0.0302"/>
       <geom class="trim" pos="0 0 -0.0404" size="0.018 0.09 0.003" rgba="0.17 0.18 0.2 1"/>
       <body name="left">
         <joint name="left"/>
