@@ -82,6 +82,8 @@ def _approach(seen: Observation) -> Law:
     axis = seen.directions[:, 0]
     boxes = Box.of(np.concatenate([seen.entity[:, None], seen.others], axis=1))
     ceiling = _highest(boxes, seen.position, goal - _FUNNEL * axis, 0.08) + _CLEARANCE
+    # The deeper the mouth lies among obstacles, the more squarely the hand comes down on it.
+    steepness = np.clip((ceiling - (goal - _FUNNEL * axis)[:, 2]) / 0.015, 3, 10)
     needed = np.minimum(width + 0.012, seen.gripper[:, 1] - 0.004)
     too_narrow = np.maximum(needed - seen.gripper[:, 0], 0)
     too_narrow *= ~flag(seen, "push") & ~_squeeze(seen)
@@ -95,7 +97,7 @@ def _approach(seen: Observation) -> Law:
         allowed = _allowed(standoff - depth)
         move = allowed * across + (depth - standoff)[:, None] * axis
         entry = goal - np.clip(depth, standoff, _FUNNEL)[:, None] * axis
-        slope = 3 * np.maximum(norm((entry - position) * FLAT) - 0.015, 0)
+        slope = steepness * np.maximum(norm((entry - position) * FLAT) - 0.015, 0)
         floor = np.minimum(ceiling, goal[:, 2] - standoff * axis[:, 2] + slope)
         rise = floor - position[:, 2]
         move[:, :2] *= _allowed(rise)
