@@ -13,6 +13,7 @@ Kind = Literal[
     "wider than the gripper",
     "bad command",
     "out of time",
+    "stopped",
     # Only a judge, who sees the true scene, gives these.
     "never moved",
     "left the track",

@@ -11,6 +11,7 @@ from pewam_control.protocols import RobotState
 __all__ = ["HandWatch", "Progress", "pinches", "pushes"]
 
 _STALL_STEPS = 8
+_LONGEST_WAIT = 100
 
 
 class HandWatch:
@@ -18,20 +19,27 @@ class HandWatch:
 
     def __init__(self) -> None:
         self._states: deque[RobotState] = deque(maxlen=_STALL_STEPS + 1)
-        self._command_age = 0
+        self._command_age = self._busy_for = 0
         self.squeezing = self.fingers_stopped = self.stalled = False
+        self.waiting = False
+        """On a slow gripper. Such steps count as neither a stall nor lost time."""
 
     def update(self, state: RobotState, squeezing: bool) -> None:
         """Takes the measured state and whether the last command was to squeeze."""
         self._command_age = self._command_age + 1 if squeezing == self.squeezing else 0
         self.squeezing = squeezing
         self._states.append(state)
+        self._busy_for = self._busy_for + 1 if state.fingers_busy else 0
+        self.waiting = 0 < self._busy_for <= _LONGEST_WAIT
         self.fingers_stopped = (
-            self._command_age >= 2 and abs(state.opening - self._states[-2].opening) < 7e-4
+            self._command_age >= 2
+            and not state.fingers_busy
+            and abs(state.opening - self._states[-2].opening) < 7e-4
         )
         old = self._states[0]
         self.stalled = bool(
             len(self._states) > _STALL_STEPS
+            and not self.waiting
             and norm(state.position - old.position) < 0.004
             and angle(state.rotation, old.rotation) < 0.05
         )

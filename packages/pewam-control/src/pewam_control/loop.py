@@ -22,6 +22,7 @@ from pewam_control.protocols import (
     Scene,
     Settings,
     SetupError,
+    StopError,
     Target,
 )
 from pewam_control.stage import Phase, StageRun
@@ -134,7 +135,11 @@ def run(
             except BadCommandError as error:
                 failure = Failure("bad command", index, f"stage {index}: {error}")
                 return replace(outcome, failure=failure)
-            robot.command(target)
+            try:
+                robot.command(target)
+            except StopError as error:
+                failure = Failure("stopped", index, f"stage {index}: {error}")
+                return replace(outcome, failure=failure)
             squeezing, used = target.opening == 0, used + 1
             engaged = progress.phase in (Phase.ENGAGED, Phase.DWELL)
             step = Step(outcome.steps, index, state, keypoints, target, engaged)

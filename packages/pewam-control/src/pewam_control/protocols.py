@@ -25,6 +25,7 @@ __all__ = [
     "Scene",
     "Settings",
     "SetupError",
+    "StopError",
     "Target",
 ]
 
@@ -36,6 +37,10 @@ class SetupError(Exception):
     """Bad input or set-up, found before any motion. The message names the cause and the fix."""
 
 
+class StopError(Exception):
+    """From `Robot.command`: the robot has stopped for good. The message names cause and remedy."""
+
+
 @dataclass(frozen=True)
 class RobotState:
     """The measured hand. `rotation` is a 3x3 matrix whose columns are the hand's axes."""
@@ -44,6 +49,8 @@ class RobotState:
     rotation: Array
     opening: float
     joints: Array | None = None
+    fingers_busy: bool = False
+    """A slow gripper has yet to carry out its last command, whatever `opening` seems to say."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +115,7 @@ class Robot(Protocol):
     def state(self) -> RobotState: ...
 
     def command(self, target: Target) -> None:
-        """Drive toward the target and return one step later."""
+        """Drive toward the target and return one step later; a slow arm may take longer."""
 
 
 class Scene(Protocol):

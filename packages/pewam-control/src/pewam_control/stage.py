@@ -95,7 +95,7 @@ class StageRun:
 
     def update(self, state: RobotState, scene: Keypoints) -> None:
         self._state, self._scene = state, scene
-        self._age += 1
+        self._age += not (self._hand.waiting and self.phase is Phase.RELEASE)
         self._live = Box.of(scene[self._name])
         self.pose = self.effect.pose(self._live, self._reference)
         self._re_anchor()
@@ -166,6 +166,8 @@ class StageRun:
                 anchor.own_middle = self.pose.to_own(state.position)
                 self.contact = contact._replace(middle=state.position)
             return self._enter(Phase.ENGAGED)
+        if hand.waiting:
+            return None
         turn = angle(state.rotation, hand_rotation(contact.axis, contact.facing))
         idle = self._progress.update(float(norm(state.position - contact.middle) + 0.05 * turn))
         self._stalled_for = self._stalled_for + 1 if hand.stalled else 0
