@@ -88,8 +88,10 @@ def play(job: Job, watch: Callable[[Trial], None] | None = None) -> Record:
         metrics = {k: round(float(v), 5) for k, v in trial.metrics().items() if math.isfinite(v)}
     failure = failure or trial.fault
     kind, detail = (failure.kind, failure.message) if failure else (MISSED, None)
-    blame = (None, None) if success else (kind, detail)
-    return Record(job.setup, cell, index, success, referee.steps, int(trial.seed), *blame, metrics)
+    record = Record(
+        job.setup, cell, index, success, referee.steps, int(trial.seed), metrics=metrics
+    )
+    return record if success else replace(record, failure=kind, detail=detail)
 
 
 def play_elsewhere(job: Job) -> Record:

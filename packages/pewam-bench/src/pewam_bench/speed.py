@@ -21,10 +21,11 @@ from pewam_bench.benchmark import Start
 from pewam_bench.options import file_digest
 from pewam_bench.registry import find_benchmark
 
-__all__ = ["Speed", "measure_speed"]
+__all__ = ["Speed", "measure_speed", "time_command"]
 
 VERSION = 1
 _REPEATS = 5
+_PROGRAMS = 20
 _IMPORT = """
 import time
 start = time.perf_counter()
@@ -79,10 +80,16 @@ def _medians(code: str, *arguments: str) -> list[float]:
     return [statistics.median(column) for column in zip(*rows[1:], strict=True)]
 
 
-def _replan_ms(policy: str, model: Path | None, programs: int) -> dict[str, float]:
+def time_command(command: list[str]) -> tuple[float, float]:
+    """Its wall time in seconds and its peak memory in megabytes."""
+    seconds, peak = _medians(_COMMAND, *command)
+    return seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+
+def _replan_ms(policy: str, model: Path | None) -> dict[str, float]:
     benchmark = find_benchmark("sim-pinch")
     times: list[float] = []
-    for cell in benchmark.cells[:programs]:
+    for cell in benchmark.cells[:_PROGRAMS]:
         with closing(benchmark.open(Start(cell, 0, dev=True))) as trial:
             planner = load_policy(policy, model, trial.seed)
             times += loop.run(trial.program, trial.robot, trial.scene, planner).replan_ms
@@ -97,24 +104,23 @@ def _machine() -> str:
     return f"{processor}, {os.cpu_count()} cores, Python {platform.python_version()}"
 
 
-def measure_speed(program: Path, model: Path | None = None, programs: int = 20) -> Speed:
+def measure_speed(program: Path, model: Path | None = None) -> Speed:
     digest = file_digest(model or DEFAULT_MODEL)
     if not program.is_file():
         raise SetupError(f"There is no file {program}. Give the program to time with --program.")
     arguments = ["--robot", "sim", "--program", str(program)]
     script = str(Path(sysconfig.get_path("scripts"), "pewam-control"))
-    seconds, peak = _medians(
-        _COMMAND, script, *arguments, *(["--model", str(model)] if model else [])
-    )
+    choice = ["--model", str(model)] if model else []
+    seconds, megabytes = time_command([script, *arguments, *choice])
     return Speed(
         machine=_machine(),
         model=digest,
         replan_ms={
-            "pewam": _replan_ms("pewam", model, programs),
-            "geometric": _replan_ms("geometric", None, programs),
+            "pewam": _replan_ms("pewam", model),
+            "geometric": _replan_ms("geometric", None),
         },
         command=" ".join(["pewam-control", *arguments]),
         command_s=round(seconds, 3),
-        command_mb=round(peak * (1 if sys.platform == "darwin" else 1024) / 1e6, 1),
+        command_mb=round(megabytes, 1),
         import_effect_spec_ms=round(_medians(_IMPORT)[0], 2),
     )

@@ -100,7 +100,9 @@ def _on_cores(
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _end_with_parent)
     try:
         with _default_environment(_ONE_THREAD):
-            results = _in_order(partial(pool.submit, function), Future.result, jobs, workers)
+            results = _in_order(
+                lambda job: pool.submit(function, job), Future.result, jobs, workers
+            )
         yield from results
     except BrokenProcessPool as error:
         raise SetupError(

@@ -1,7 +1,6 @@
 """Records a class's scripted expert and compiles the recording."""
 
 import warnings
-from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -39,7 +38,7 @@ def _record(name: str, seed: int) -> Recording | None:
     )
     actions: list[Array] = []
     misses: list[float] = []
-    with closing(world.env), warnings.catch_warnings():
+    with warnings.catch_warnings():
         # Most experts warn that their own gains saturate the action.
         warnings.filterwarnings("ignore", "Constant")
         left = _AFTER_SUCCESS

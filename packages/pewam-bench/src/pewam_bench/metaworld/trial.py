@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-import numpy as np
+import mujoco
 from pewam_control.geometry import Array
 from pewam_control.protocols import Target
+from pewam_control.sim.offscreen import Offscreen
 
 from pewam_bench.benchmark import Metrics, Start, Trial
 from pewam_bench.metaworld.expert import program_of, recording_of
@@ -23,8 +24,9 @@ class MetaWorldTrial(Trial):
         self._name = start.cell
         self.program = program_of(start.cell)
         self.seed = (DEV_SEED if start.dev else SEED) + start.index
-        self.robot = self.scene = self._world = World(start.cell, self.seed, start.video)
+        self.robot = self.scene = self._world = World(start.cell, self.seed)
         self.max_steps = -(-ENV_STEPS // STEPS_PER_COMMAND)
+        self._offscreen: Offscreen | None = None
 
     def succeeded(self) -> bool:
         return self._world.success
@@ -45,7 +47,14 @@ class MetaWorldTrial(Trial):
         return {"env_steps": self._world.env.curr_path_length}
 
     def frame(self) -> Array:
-        return np.asarray(self._world.env.render())[::-1, ::-1]
+        env = self._world.env
+        screen = self._offscreen = self._offscreen or Offscreen(env.model, 640, 480)
+        view = mujoco.MjvCamera()
+        view.lookat, view.distance, view.azimuth, view.elevation = (0, 0.7, 0.15), 1.1, 150, -28
+        screen.options.sitegroup[0] = 1  # the goal marker
+        screen.update(mujoco.MjData(env.model), env.data.qpos, view)
+        return screen.draw()[0]
 
     def close(self) -> None:
-        self._world.env.close()
+        if self._offscreen:
+            self._offscreen.close()

@@ -46,17 +46,15 @@ class _CompiledOnce:
 
     def _initialize_simulation(self) -> tuple[Any, Any]:
         model = copy(_compiled(self.fullpath))
-        model.vis.global_.offwidth = model.vis.global_.offheight = 480
         return model, mujoco.MjData(model)
 
 
 class World:
     """The arm is driven only through `env.step`, and success is the environment's own."""
 
-    def __init__(self, name: str, seed: int, render: bool = False) -> None:
-        view = {"render_mode": "rgb_array", "camera_name": "corner"} if render else {}
+    def __init__(self, name: str, seed: int) -> None:
         original = ALL_V3_ENVIRONMENTS[f"{name}-v3"]
-        self.env: Any = type(original.__name__, (_CompiledOnce, original), {})(**view)
+        self.env: Any = type(original.__name__, (_CompiledOnce, original), {})()
         env = self.env
         # As `metaworld.MT1` makes a task, but from this seed and with no pickle.
         env._set_task_called, env._partially_observable = True, False

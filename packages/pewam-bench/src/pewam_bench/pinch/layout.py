@@ -59,6 +59,10 @@ class _Errand:
     turn: float
 
 
+_Part = _Errand | tuple[Thing, bool]
+"""An errand, or an obstacle and whether it stands between the first start and end."""
+
+
 def _has_room(held: Thing, other: Thing) -> bool:
     x, y, z = held.contact().mean(0)
     if other.top <= z:
@@ -178,7 +182,7 @@ def _with_obstacle(dice: Dice, layout: Layout, obstacle: Thing, between: bool) -
     return layout.plus(replace(obstacle, place=place))
 
 
-def _arrange(dice: Dice, parts: list[_Errand | tuple[Thing, bool]]) -> Layout | None:
+def _arrange(dice: Dice, parts: list[_Part]) -> Layout | None:
     layout = Layout()
     for part in parts:
         for _ in range(_TRIES_FOR_EACH):
@@ -203,7 +207,7 @@ def draw_layout(dice: Dice) -> Layout:
             (draw_obstacle(dice, f"obstacle{i + 1}"), i < between)
             for i in range(between + anywhere)
         ]
-        parts = [first, *obstacles[:between], *later, *obstacles[between:]]
+        parts: list[_Part] = [first, *obstacles[:between], *later, *obstacles[between:]]
         for _ in range(_TRIES):
             if layout := _arrange(dice, parts):
                 return layout

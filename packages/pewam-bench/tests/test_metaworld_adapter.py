@@ -1,0 +1,68 @@
+"""Only classes outside the ML10 and ML45 test sets are run here, on development layouts."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+env_dict = pytest.importorskip("metaworld.env_dict", reason="needs the metaworld extra")
+
+from pewam_bench.benchmark import Start  # noqa: E402
+from pewam_bench.metaworld import classes, trial  # noqa: E402
+from pewam_bench.metaworld.expert import DEMO_SEEDS  # noqa: E402
+from pewam_bench.metaworld.world import MARKER, World  # noqa: E402
+from pewam_bench.records import read_records  # noqa: E402
+from pewam_control.protocols import Target  # noqa: E402
+
+
+def run(bench, *arguments):
+    return bench("run", "metaworld-40", "--dev", "--episodes", 2, "--workers", 1, *arguments)[1]
+
+
+def test_the_lists_of_classes_are_meta_worlds_own():
+    def names(ours):
+        return sorted(f"{name}-v3" for name in ours)
+
+    assert names(classes.ML10_TEST) == sorted(env_dict.ML10_V3["test"])
+    assert names(classes.ML45_TEST) == sorted(env_dict.ML45_V3["test"])
+    assert names(classes.ALL) == sorted(env_dict.ALL_V3_ENVIRONMENTS)
+
+
+def test_a_layout_follows_from_its_seed_and_is_not_the_demonstrations():
+    a, b, again = (trial.MetaWorldTrial(Start("pick-place", i, dev=True)) for i in (0, 1, 0))
+    assert a.seed not in DEMO_SEEDS
+    for name in ("obj", MARKER):
+        live = a.scene.keypoints()[name]
+        assert np.array_equal(live, again.scene.keypoints()[name])
+        assert np.abs(live - b.scene.keypoints()[name]).max() > 0.005
+        assert np.abs(live - a.program.entities[name].keypoints).max() > 0.005
+
+
+def test_the_hand_tracks_its_targets_and_time_runs_out_at_500_steps():
+    world = World("pick-place", trial.DEV_SEED)
+    start = world.state()
+    assert start.rotation[:, 2] == pytest.approx([0, 0, -1], abs=0.1)
+    for step in range(1, 300):
+        target = start.position + min(step, 15) * np.array([0.008, 0.004, 0.004])
+        world.command(Target(target, start.rotation, 0.05))
+        assert np.linalg.norm(world.state().position - target) < (0.015 if step < 25 else 0.003)
+    assert world.state().opening == pytest.approx(0.05, abs=0.001)
+    assert (world.env.curr_path_length, world.success) == (500, False)
+
+
+@pytest.mark.parametrize("name", ["pick-place", "window-open"])
+def test_one_demonstration_solves_other_layouts(bench, name):
+    assert run(bench, "--cell", name, "--policy", "geometric")["successes"] == 2
+
+
+@pytest.mark.parametrize(("seed", "successes"), [(DEMO_SEEDS[0], 1), (trial.DEV_SEED, 0)])
+def test_replay_solves_the_demonstrations_own_layout_only(bench, monkeypatch, seed, successes):
+    monkeypatch.setattr(trial, "DEV_SEED", seed)
+    result = run(bench, "--cell", "pick-place", "--policy", "replay", "--episodes", 1)
+    assert result["successes"] == successes
+
+
+def test_a_class_with_no_program_counts_as_failed_and_is_listed(bench):
+    result = run(bench, "--cell", "reach", "--policy", "geometric")
+    assert (result["successes"], result["episodes"], result["no_program"]) == (0, 2, ["reach"])
+    assert "was moved" in read_records(Path(result["records"]))[0].detail
