@@ -78,6 +78,8 @@ class ContactAnchor:
         self.width = float(norm(span))
         to_own = effect.start.rotation.T
         self.own_middle = effect.held_at
+        if effect.push:
+            self._close_hand_if_better(to_own @ unit(span), attempt)
         if isinstance(effect, FreeEffect) and effect.entity.is_symmetric and not effect.push:
             spin = about_z(_SPINS[attempt % len(_SPINS)] * limits.turns)
             to_own, self.own_middle = spin @ to_own, spin @ self.own_middle
@@ -103,6 +105,16 @@ class ContactAnchor:
             self._bearing = np.arctan2(ahead[1], ahead[0])
             self._own = np.array([axis, approach, facing]) @ to_live @ effect.start.rotation
         self._travel = np.zeros(3)
+
+    def _close_hand_if_better(self, line: Array, attempt: int) -> None:
+        """A closed hand needs less room and no heading. It pushes on every second attempt, and
+        beside a free entity when there is no wrist to turn open fingers across the travel."""
+        shift = np.clip(-dot(self.own_middle, line), -self.width / 2, self.width / 2)
+        nearest = self.own_middle + shift * line
+        beside = self._slides and norm(nearest[:2] / self._effect.start.half[:2]) > 0.8
+        if attempt % 2 or (beside and not self._limits.turns):
+            # Two fingers are thicker than one.
+            self.own_middle, self.width = nearest + 0.008 * beside * unit(nearest * FLAT), 0.0
 
     def _wrist_strain(self, hand: Array, path: Path, state: RobotState) -> float:
         """The farthest that the wrist gets from mid-range. Either finger can take either point."""

@@ -72,7 +72,10 @@ def pushes(
     """Behind the contact and in line with the way that it must go."""
     offset = state.position - contact.middle
     along = dot(offset, contact.travel)
-    across = norm(offset - along * contact.travel)
+    aside = offset - along * contact.travel
+    # A hand that drags by friction rests on the surface, short of its contact.
+    aside = aside + np.clip(-dot(aside, contact.approach), 0, 0.01) * contact.approach
+    across = norm(aside)
     if engaged or hand.stalled:
         return bool(across < (0.035 if engaged else 0.025) and -0.05 < along < 0.04)
     return bool(across < 0.007 and -0.008 < along + push_standoff(jointed) < 0.025)
