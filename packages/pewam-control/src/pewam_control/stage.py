@@ -221,7 +221,10 @@ class StageRun:
         if self.failure is None and error > self.effect.tolerance:
             self._set_back("dropped", f"ended {error:.3f} m from its terminal", self.pose.centre)
             self._resume = 0.0 if self._carried else float(self.path.source[-1])
-            if self._corrected and error < _NEAR_END:
+            # A joint that coasted past its terminal would coast as far on the way back.
+            places = self.path.places
+            past = dot(self.effect.ruler.place(self.pose) - places[-1], places[-1] - places[-2]) > 0
+            if (self._jointed and past) or (self._corrected and error < _NEAR_END):
                 self._enter(Phase.OVER)
                 return
             self._corrected = True
