@@ -12,13 +12,14 @@ from pewam_control.sim.arm import Arm, quaternion
 from pewam_control.sim.mjcf import FLANGE, arm_spec, hand_spec
 from pewam_control.sim.shapes import HOLLOW, Part, box_of, parts_of
 
-__all__ = ["FRICTION", "SUBSTEPS", "body_name", "build_world"]
+__all__ = ["ARM_CONTYPE", "FRICTION", "SUBSTEPS", "add_scene", "body_name", "build_world", "colour_of"]
 
 SUBSTEPS = 20
 FRICTION = 0.5
 _MASS_KG = (0.02, 0.35)
 # Collision classes, as MuJoCo's bit masks.
 _BASE, _ARM, _FREE, _JOINTED, _CYLINDER = 1, 2, 4, 8, 16
+ARM_CONTYPE = _ARM
 _PALETTE = (
     (0.16, 0.47, 0.80),
     (0.96, 0.94, 0.90),
@@ -51,11 +52,7 @@ def build_world(
     # Newer releases find several contacts between convex shapes by default, and have no such flag.
     option.enableflags |= int(getattr(mujoco.mjtEnableBit, "mjENBL_MULTICCD", 0))
     _add_arm(spec, arm, visuals)
-    _add_table(spec, program.table_height)
-    bodies: dict[str, mujoco.MjsBody] = {}
-    for name in program.entities:
-        _add_entity(spec, program, name, offsets, bodies)
-    _free_joints_from_their_frames(spec, program)
+    add_scene(spec, program, offsets)
     try:
         model = spec.compile()
     except ValueError as error:
@@ -64,6 +61,15 @@ def build_world(
     model.geom_solref[:] = (2 * option.timestep, 1.0)
     model.geom_solimp[:, :3] = (0.99, 0.999, 0.001)
     return model
+
+
+def add_scene(spec: mujoco.MjSpec, program: Program, offsets: Mapping[str, Array]) -> None:
+    """The table and the entities. They meet any geom whose `contype` is `ARM_CONTYPE`."""
+    _add_table(spec, program.table_height)
+    bodies: dict[str, mujoco.MjsBody] = {}
+    for name in program.entities:
+        _add_entity(spec, program, name, offsets, bodies)
+    _free_joints_from_their_frames(spec, program)
 
 
 def _add_arm(spec: mujoco.MjSpec, arm: Arm, visuals: bool) -> None:
@@ -148,7 +154,7 @@ def _add_entity(
     parts = parts_of(program, name)
     volumes = np.array([8 * part.box.half.prod() * (np.pi / 4) ** part.round for part in parts])
     mass = np.clip(volumes.sum() * (1200 if entity.shape in HOLLOW else 600), *_MASS_KG)
-    colour = _colour(entity, list(program.entities).index(name))
+    colour = colour_of(entity, list(program.entities).index(name))
     for part, share in zip(parts, volumes / volumes.sum(), strict=True):
         geom = _add_part(spec, body, part)
         geom.mass, geom.rgba, geom.friction[0] = mass * share, (*colour, 1), FRICTION
@@ -213,7 +219,7 @@ def _meet(a: Box, b: Box) -> bool:
     return bool((np.abs(axes @ (a.centre - b.centre)) < spans + 0.002).all())
 
 
-def _colour(entity: Entity, index: int) -> tuple[float, ...]:
+def colour_of(entity: Entity, index: int) -> tuple[float, ...]:
     colour = (entity.appearance or {}).get("color")
     parts = tuple(colour) if isinstance(colour, tuple | list) else ()
     if len(parts) == 3 and all(isinstance(part, int | float) and 0 <= part <= 1 for part in parts):

@@ -1,0 +1,119 @@
+"""The Franka Hand, whose reads take 0.1 s and whose commands take about a second."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from pewam_control.franka.cell import Cell
+from pewam_control.franka.faults import Halt
+from pewam_control.franka.library import franky, refusal
+
+__all__ = ["Hand"]
+
+_SPEED = 0.1
+_AIR = 0.001
+"""The hand reports a grasp on empty air too, so only its width can tell."""
+_SPARE, _NARROWER = 0.003, 0.012
+"""Openings are rounded up and narrowed reluctantly, so that a wavering policy sends few."""
+_LET_GO = 0.004
+_POLL_S = 0.02
+_LONGEST_COMMAND_S = 10.0
+
+
+class Hand:
+    """Reads and commands on threads of their own; no method but `settle` and `close` blocks.
+
+    It is never told to stop, which would end its grip, and after a fault it is told nothing.
+    """
+
+    def __init__(self, cell: Cell, halt: Halt) -> None:
+        self._halt, self._force, self._franky = halt, cell.limits.grip_force, franky()
+        try:
+            self._gripper = self._franky.Gripper(cell.address)
+            state = self._gripper.state
+        except Exception as error:  # franky's errors share no narrower base class.
+            raise refusal("hand", cell.address, error) from error
+        self.width: float = max(state.width, 0.0)
+        self.max_width: float = state.max_width
+        self._grasped: bool = state.is_grasped
+        self._wanted = self._done = 0.0 if self._grasped else self.width
+        self._sent_at: float | None = None
+        self._held_width: float | None = None
+        self._reads = 0
+        self._closing = threading.Event()
+        self._threads = [
+            threading.Thread(target=self._repeat, args=(job,), name="franka-hand", daemon=True)
+            for job in (self._read, self._send)
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    @property
+    def busy(self) -> bool:
+        return self._wanted != self._done or self._sent_at is not None
+
+    @property
+    def holding(self) -> bool:
+        return self._grasped and self.width > _AIR
+
+    @property
+    def letting_go(self) -> bool:
+        """Told to open, but still closed on what it held."""
+        held = self._held_width
+        return self.busy and held is not None and self.width < held + _LET_GO
+
+    def want(self, opening: float) -> None:
+        """An opening of 0 squeezes. Only the latest wish is carried out."""
+        if opening == 0:
+            self._wanted, self._held_width = 0.0, None
+        elif self._wanted == 0 or not self._wanted - _NARROWER < opening <= self._wanted:
+            self._held_width = self.width if self._wanted == 0 else self._held_width
+            self._wanted = min(opening + _SPARE, self.max_width)
+
+    def home(self) -> None:
+        """Close and open fully, which is how the hand learns its range."""
+        self._gripper.homing()
+        state = self._gripper.state
+        self.max_width, self._wanted, self._done = state.max_width, state.width, state.width
+
+    def settle(self) -> None:
+        while self.busy and not self._halt.fault:
+            time.sleep(_POLL_S)
+
+    def close(self) -> None:
+        self._closing.set()
+        for thread in self._threads:
+            thread.join(_LONGEST_COMMAND_S)
+        del self._gripper
+
+    def _repeat(self, job: Callable[[], None]) -> None:
+        try:
+            while not self._closing.wait(_POLL_S):
+                job()
+        except Exception as error:
+            self._halt.trip("gripper", f"the hand failed: {error}")
+
+    def _read(self) -> None:
+        state = self._gripper.state
+        self.width, self._grasped = max(state.width, 0.0), state.is_grasped
+        self._reads += 1
+        if (sent := self._sent_at) and time.monotonic() - sent > _LONGEST_COMMAND_S:
+            self._halt.trip("gripper", f"the hand did not answer in {_LONGEST_COMMAND_S:g} s")
+
+    def _send(self) -> None:
+        wanted = self._wanted
+        if wanted == self._done or self._halt.fault:
+            return
+        self._sent_at = time.monotonic()
+        # Fingers that meet something are no fault. The loop judges by their width.
+        with suppress(self._franky.CommandException):
+            if wanted == 0:
+                self._gripper.grasp(0.0, _SPEED, self._force, epsilon_outer=self.max_width)
+            else:
+                self._gripper.move(wanted, _SPEED)
+        # A read that is under way may date from before the fingers stopped.
+        fresh = self._reads + 2
+        while self._reads < fresh and not (self._closing.wait(_POLL_S / 4) or self._halt.fault):
+            pass
+        self._done, self._sent_at = wanted, None

@@ -1,0 +1,60 @@
+"""Loads franky, and puts its refusals into words."""
+
+import re
+from typing import Any
+
+from pewam_control.protocols import SetupError
+
+__all__ = ["INSTALL", "franky", "refusal"]
+
+INSTALL = "in the workspace, start the command with `uv run --group franka`"
+_LIBFRANKA = {
+    3: "0.7.1",
+    4: "0.8.0",
+    5: "0.9.2",
+    6: "0.12.1",
+    7: "0.13.3",
+    8: "0.14.2",
+    9: "0.17.0",
+    10: "0.21.2",
+}
+"""The libfranka in franky's build for each robot server version."""
+
+
+def franky() -> Any:
+    try:
+        import franky as module
+    except ImportError as error:
+        raise SetupError(
+            f"a Franka needs franky-control, which is built for Linux on x86-64 only: {INSTALL}; "
+            "elsewhere `pip install 'franky-control>=2,<3'`"
+        ) from error
+    return module
+
+
+def refusal(part: str, address: str, error: Exception) -> SetupError:
+    """Why `part`, the "arm" or the "hand", could not be connected to."""
+    library, said = franky(), " ".join(str(error).split()).rstrip(".")
+    if isinstance(error, library.IncompatibleVersionException):
+        found = re.search(r"server version: *(\d+)", said, re.IGNORECASE)
+        version = int(found[1]) if found else 0
+        build = f", built with libfranka {_LIBFRANKA[version]}" if version in _LIBFRANKA else ""
+        fix = (
+            f"Install franky-control's build for robot server version {version or 'above'}{build}, "
+            "as franky's installation page describes, then use `uv run --no-sync` to keep it"
+        )
+    elif isinstance(error, library.RealtimeException):
+        fix = (
+            "Boot a PREEMPT_RT kernel and allow your user real-time priority, or set "
+            "`realtime = false` under [robot] and accept stops for late packets"
+        )
+    elif "UDP receive" in said:
+        fix = "It answers but sends no state: let its UDP through the firewall, with no NAT between"
+    elif part == "hand":
+        fix = "If the arm answers, the hand is unplugged or is not chosen as Desk's end effector"
+    else:
+        fix = (
+            "Check that the cable goes to the control box and not the arm's base, that the joints "
+            "are unlocked, that FCI is activated in Desk and that no other program is connected"
+        )
+    return SetupError(f"cannot use the {part} at {address}: {said}. {fix}")

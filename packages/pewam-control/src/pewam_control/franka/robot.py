@@ -1,0 +1,62 @@
+"""An arm and its hand, as the closed loop's `Robot`."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pewam_control.franka.arm import Arm
+from pewam_control.franka.cell import Cell
+from pewam_control.franka.envelope import Reading
+from pewam_control.franka.hand import Hand
+from pewam_control.franka.ramp import MARGIN
+from pewam_control.geometry import about_z
+from pewam_control.protocols import HAND_DOWN, Limits, RobotState, Target
+
+__all__ = ["Franka"]
+
+_REACH, _SHOULDER = 0.855, np.array([0.0, 0.0, 0.333])
+
+
+class Franka:
+    def __init__(self, cell: Cell, arm: Arm, hand: Hand) -> None:
+        self.arm, self.hand = arm, hand
+        self.limits = Limits(
+            low=cell.low + MARGIN,
+            high=cell.high - MARGIN,
+            reach=_REACH,
+            shoulder=_SHOULDER,
+            max_opening=hand.max_width,
+            max_lead=0.03,
+            mid_wrist=about_z(np.pi / 4) @ HAND_DOWN,
+        )
+        self.step_s = 0.0
+        """How long the last step was due to take."""
+
+    def now(self) -> float:
+        """The robot's clock, in seconds."""
+        return self.arm.reading.time
+
+    def state(self) -> RobotState:
+        return self._state(self.arm.reading)
+
+    def state_at(self, time: float) -> RobotState:
+        """The arm as it was up to two seconds ago, with the hand as it is."""
+        return self._state(min(self.arm.recent.copy(), key=lambda past: abs(past.time - time)))
+
+    def command(self, target: Target) -> None:
+        """Raises `StopError` once anything has tripped the latch."""
+        self.arm.require_engaged()
+        self.hand.want(target.opening)
+        if not self.hand.letting_go:
+            self._aim = target.position, target.rotation
+        self.step_s = self.arm.step(*self._aim)
+
+    def engage(self, watch: Callable[[], None] = lambda: None) -> None:
+        """Take control of the arm. `watch` is called before each target, and may trip the latch."""
+        self.arm.engage(watch)
+        self._aim = self.arm.reading.position, self.arm.reading.rotation
+
+    def _state(self, reading: Reading) -> RobotState:
+        # Read in this order, a hand that is not busy never comes with an old width.
+        busy = self.hand.busy
+        return RobotState(reading.position, reading.rotation, self.hand.width, reading.joints, busy)

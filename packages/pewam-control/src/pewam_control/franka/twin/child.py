@@ -1,0 +1,69 @@
+"""A module that runs as a child process and answers calls, one line of JSON each way."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from pewam_control.protocols import SetupError
+
+__all__ = ["Child", "answer"]
+
+
+def _line(value: Any) -> bytes:
+    return json.dumps(value, default=np.ndarray.tolist).encode() + b"\n"
+
+
+class Child:
+    """The child ends when its input closes, so it cannot outlive this process."""
+
+    def __init__(self, module: str) -> None:
+        self._module, self._turn = module, threading.Lock()
+        self._process = subprocess.Popen(
+            [sys.executable, "-m", module],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env={**os.environ, "OMP_NUM_THREADS": "1", "LP_NUM_THREADS": "0"},
+            start_new_session=True,
+        )
+
+    def call(self, name: str, **arguments: Any) -> Any:
+        """A reply of bytes follows its line raw."""
+        requests, replies = self._process.stdin, self._process.stdout
+        assert requests is not None
+        assert replies is not None
+        with self._turn:
+            with suppress(BrokenPipeError):
+                requests.write(_line([name, arguments]))
+                requests.flush()
+            reply = json.loads(replies.readline() or '{"error": "it ended"}')
+            if "error" in reply:
+                raise SetupError(f"{self._module}: {reply['error']}")
+            return replies.read(reply["bytes"]) if "bytes" in reply else reply["value"]
+
+    def close(self) -> None:
+        with self._turn:
+            try:
+                self._process.communicate(timeout=10)
+            except subprocess.TimeoutExpired:
+                self._process.kill()
+                self._process.communicate()
+
+
+def answer(line: bytes, find: Callable[[str], Callable[..., Any]]) -> None:
+    """In the child: carry out one call and write its reply."""
+    name, arguments = json.loads(line)
+    try:
+        value = find(name)(**arguments)
+        raw = isinstance(value, bytes)
+        reply = _line({"bytes": len(value)}) + value if raw else _line({"value": value})
+    except SetupError as error:
+        reply = _line({"error": str(error)})
+    sys.stdout.buffer.write(reply)
+    sys.stdout.buffer.flush()

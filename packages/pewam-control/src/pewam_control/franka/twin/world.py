@@ -1,0 +1,80 @@
+"""franky-sim's MuJoCo scene, with a program's entities, and what is true in it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+from xml.etree import ElementTree
+
+import mujoco
+import numpy as np
+from effect_spec import Program
+from franky_sim.mujoco_simulator import MujocoSimulator
+
+from pewam_control.geometry import CORNERS, Array
+from pewam_control.sim.shapes import box_of
+from pewam_control.sim.world import ARM_CONTYPE, add_scene, body_name
+
+__all__ = ["World"]
+
+_PADS = np.array([0.0, 0.0, 0.1034])
+
+
+class World:
+    """Its `qpos` is laid out as the built-in simulator's, which can therefore draw it."""
+
+    def __init__(
+        self, program: Program, offsets: Mapping[str, Array], joints: Sequence[float]
+    ) -> None:
+        self.simulator = simulator = MujocoSimulator()
+        simulator.init()
+        self.robot = simulator.add_robot(initial_q=joints, initial_hand_width=0.08)
+        _strip(simulator.scene)
+        spec = mujoco.MjSpec.from_string(ElementTree.tostring(simulator.scene, encoding="unicode"))
+        for geom in spec.geoms:
+            bolted = geom.parent.name.endswith(("link0", "link1"))
+            geom.contype, geom.conaffinity = 0 if bolted else ARM_CONTYPE, 0
+            if "finger" in geom.parent.name:
+                geom.condim, geom.priority, geom.friction[1] = 4, 1, 0.01
+        spec.option.cone, spec.option.impratio = mujoco.mjtCone.mjCONE_ELLIPTIC, 30
+        add_scene(spec, program, offsets)
+        for geom in spec.geoms:
+            geom.solref, geom.solimp[:3] = (0.005, 1.0), (0.99, 0.999, 0.001)
+        spec.compile()
+        simulator.scene[:] = ElementTree.fromstring(spec.to_xml())
+        self._names = [body_name(program, name) for name in program.entities]
+        starts = [entity.keypoints for entity in program.entities.values()]
+        self._corners = CORNERS * box_of(starts).half[:, None]
+
+    def attach(self) -> None:
+        """Call once the simulator has started."""
+        self.model, self.data = self.simulator.model, self.simulator.data
+        self.bodies = np.array([self.model.body(name).id for name in self._names])
+        self._hand = self.data.body("robot0_hand")
+        self._robot = self.model.body_rootid == self.model.body_rootid[self._hand.id]
+
+    def keypoints(self) -> Array:
+        axes = self.data.xmat[self.bodies].reshape(-1, 3, 3).swapaxes(1, 2)
+        return np.asarray(self.data.xpos[self.bodies, None] + self._corners @ axes)
+
+    def touched(self) -> Array:
+        pairs = self.model.geom_bodyid[self.data.contact.geom]
+        return np.isin(self.bodies, pairs[self._robot[pairs].any(1)])
+
+    def hand(self) -> Array:
+        """The point between the pads, and the hand's rotation, as 12 numbers."""
+        rotation = self._hand.xmat
+        return np.concatenate([self._hand.xpos + rotation.reshape(3, 3) @ _PADS, rotation])
+
+
+def _strip(scene: Any) -> None:
+    """Leaves out the ground, which the table replaces, and 80 MB of meshes that nothing draws."""
+    for parent in list(scene.iter()):
+        for geom in parent.findall("geom"):
+            if geom.get("class") == "visual" or geom.get("name") == "ground":
+                parent.remove(geom)
+    used, assets = {geom.get("mesh") for geom in scene.iter("geom")}, scene.find("asset")
+    for asset in list(assets):
+        name = asset.get("name") or asset.get("file", "").rpartition(".")[0]
+        if asset.tag != "mesh" or name not in used:
+            assets.remove(asset)
+    for geom in scene.iter("geom"):
+        geom.attrib.pop("material", None)
