@@ -1,0 +1,165 @@
+"""Follows one entity: predicts from the hand, then believes whichever pose the views support."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from effect_spec import Entity
+
+from effect_perception.live.cloud import FEWEST, Cloud, clusters, joined, sample, voxels
+from effect_perception.live.fitting import NOISE, Evidence, Palette, evidence, misfit, refine
+from effect_perception.live.freedom import Slider, freedom_of
+from effect_perception.live.grasp import Grasp
+from effect_perception.live.ground import CLEARANCE, Ground
+from effect_perception.live.skin import Skin
+from effect_perception.live.values import Estimate, Gripper, Status, View
+from effect_perception.poses import UP, Poses
+from effect_perception.shapes.cloud import thinned
+
+__all__ = ["Follower"]
+
+_PIXELS, _POINTS = 2500, 350
+_NEAR, _FAR = (0.016, 0.009, 0.006), (0.04, 0.025, 0.015, 0.009, 0.006, 0.006)
+_SEARCH = 0.25
+_STEADY = 0.0015
+"""Smaller changes to something that nobody holds are noise."""
+
+
+class Follower:
+    def __init__(
+        self, entity: Entity, pose: Poses, skin: Skin, palette: Palette | None, ground: Ground
+    ) -> None:
+        self.entity, self.pose, self.skin = entity, pose, skin
+        self._palette, self._ground = palette, ground
+        self.slider: Slider | None = None
+        self.zero = pose
+        """Where it was found or, on a joint, where it is at position 0."""
+        self.grasp: Grasp | None = None
+        self.status: Status = "seen"
+        self.seen_at = self.lost_at = 0.0
+        self._last_seen = self._rest = pose
+
+    def estimate(self, time_s: float) -> Estimate:
+        return Estimate(self.pose.keypoints(), self.status, max(time_s - self.seen_at, 0.0))
+
+    def take(self, gripper: Gripper) -> None:
+        self.grasp, self._rest = Grasp(gripper, self.pose, self.slider), self.pose
+
+    def carry(self, gripper: Gripper) -> None:
+        if self.grasp:
+            self.pose = self._jointed(self.grasp.pose(gripper))
+
+    def look(self, views: Sequence[View], others: Sequence["Follower"]) -> None:
+        """Correct the pose to what views of one instant show."""
+        gripper, time_s = views[0].gripper, views[0].frame.time
+        expected = self._jointed(self.grasp.pose(gripper)) if self.grasp and gripper else self.pose
+        pose, found = expected, self._evidence(expected, views)
+        if not self.entity.fixed:
+            pose, found = self._best(expected, found, views, others)
+        if found.shows:
+            self.status, self.seen_at, self._last_seen = "seen", time_s, pose
+        elif found.refuted >= 10 and found.doubt > 0.5:
+            self.lost_at = self.lost_at if self.status == "lost" else time_s
+            self.status = "lost"
+        elif self.status != "lost":
+            self.status = "held" if self.grasp else "hidden"
+        if found.shows and pose is not expected:
+            self.pose = pose
+            if self.grasp and gripper:
+                self.grasp = Grasp(gripper, pose, self.slider)
+
+    def _best(
+        self, expected: Poses, before: Evidence, views: Sequence[View], others: Sequence["Follower"]
+    ) -> tuple[Poses, Evidence]:
+        cloud = self._cloud(expected, 0.02, views, others)
+        # Just after a release or a knock, the evidence says that it is not standing as it was.
+        standing = not self.grasp and before.doubt < 0.03 and self._is_level(expected)
+        pose = self._refined(expected, cloud, _NEAR, standing=standing)
+        found = before
+        if expected.distance(pose) > (0 if self.grasp else _STEADY):
+            found = self._evidence(pose, views)
+        if found is before or found.score < before.score - 2:
+            pose, found = expected, before
+        for wide in (False, True):
+            if found.refuted < 6 or found.doubt < (0.25 if wide else 0.08):
+                break
+            for seed in self._searched(views, others) if wide else self._other_places(pose):
+                other = self._refined(seed, self._cloud(seed, 0.04, views, others), _FAR)
+                rival = self._evidence(other, views)
+                if rival.shows and rival.score > found.score + 5 and rival.doubt < 0.15:
+                    pose, found = other, rival
+                    if found.doubt < 0.04:
+                        break
+        return pose, found
+
+    def _other_places(self, pose: Poses) -> Iterator[Poses]:
+        """It went on farther, or slipped where it was last seen, or was never picked up."""
+        yield pose
+        if self.grasp:
+            yield from (p for p in (self._last_seen, self._rest) if p.distance(pose) > 0.01)
+
+    def _searched(self, views: Sequence[View], others: Sequence["Follower"]) -> list[Poses]:
+        """Seeds on whatever of its colour, nearby or below, no other entity accounts for."""
+        if self.slider:
+            sweep = self.slider.sweep(self.zero)
+            return [max(sweep, key=lambda pose: self._evidence(pose, views).score)]
+        here, size = self.pose, 2 * np.linalg.norm(self.pose.half)
+        height = float(self._ground.height(here.centre)) + here.half.max()
+        half = np.array([_SEARCH, _SEARCH, height / 2])
+        region = Poses(here.centre + UP * (here.half.max() - height / 2), np.eye(3), half)
+        cloud = voxels(self._cloud(region, 0.01, views, others, 8 * _PIXELS, 4000), 0.006)
+        level = self._rest if self.grasp or not self._is_level(here) else here
+        seeds = []
+        for group in clusters(cloud, 0.015):
+            low, high = cloud.points[group].min(0), cloud.points[group].max(0)
+            if 0.3 * size < np.linalg.norm(high - low) < 1.5 * size:
+                centre = np.append((low + high)[:2] / 2, high[2] - level.reach)
+                seeds.append(Poses(centre, level.axes, level.half))
+        return sorted(seeds, key=here.distance)[:3]
+
+    def _is_level(self, pose: Poses) -> bool:
+        return bool(pose.axes[2] @ self.zero.axes[2] > 0.9995)
+
+    def _jointed(self, pose: Poses) -> Poses:
+        slider = self.slider
+        return slider.at(self.zero, slider.position(self.zero, pose)) if slider else pose
+
+    def _evidence(self, pose: Poses, views: Sequence[View]) -> Evidence:
+        return evidence(self.skin, pose, views, self._palette)
+
+    def _refined(
+        self, pose: Poses, cloud: Cloud, reaches: Sequence[float], *, standing: bool = False
+    ) -> Poses:
+        if self.slider:
+            freedom = self.slider.freedom(pose)
+        else:
+            freedom = freedom_of(self.entity, pose, standing=standing)
+            freedom[:3] *= reaches[0] / _NEAR[0]
+        return self._jointed(refine(self.skin, pose, cloud, freedom, reaches))
+
+    def _cloud(
+        self,
+        box: Poses,
+        margin: float,
+        views: Sequence[View],
+        others: Sequence["Follower"],
+        pixels: int = _PIXELS,
+        most: int = _POINTS,
+    ) -> Cloud:
+        """The points in and round a box that could be this entity's."""
+        box = Poses(box.centre, box.axes, box.half + margin)
+        cloud = joined([sample(view, pixels, box.keypoints()) for view in views])
+        chosen = (np.abs((cloud.points - box.centre) @ box.axes) < box.half).all(1)
+        if self._palette:
+            chosen &= self._palette.has(cloud.colours)
+        if self.pose.half.min() > CLEARANCE or not self._palette:
+            chosen &= self._ground.height(cloud.points) > CLEARANCE
+        cloud = cloud.where(thinned(np.flatnonzero(chosen), 2 * most))
+        for other in others:
+            own = (cloud.points - other.pose.centre) @ other.pose.axes
+            near = (np.abs(own) < other.pose.half + NOISE).all(1)
+            if near.sum() >= FEWEST and other.status != "lost":
+                theirs = cloud.where(near)
+                gaps = misfit(other.skin, other.pose, theirs)
+                near[near] = (gaps < NOISE) & (gaps < misfit(self.skin, self.pose, theirs))
+                cloud = cloud.where(~near)
+        return cloud.where(thinned(np.arange(len(cloud.points)), most))

@@ -1,0 +1,147 @@
+"""An entity's surface in its own frame: its ideal shape, or what the cameras saw of it."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from effect_spec import Entity
+from effect_spec.program import HOLLOW
+from scipy.spatial import KDTree
+
+from effect_perception.demonstration import Array
+from effect_perception.poses import UP, Poses, unit
+from effect_perception.shapes import surface_of
+from effect_perception.shapes.cloud import thinned
+
+__all__ = ["Skin", "ideal_skin", "is_round", "seen_skin", "united"]
+
+_SAMPLES = 3000
+_PROBES = 400
+_WALL = 0.004
+
+
+class Skin:
+    """Points (n, 3), their outward normals, and the thickness of the solid behind each.
+
+    A thickness of 0 is a sheet, which shows the same surface to both sides.
+    """
+
+    def __init__(
+        self, points: Array, normals: Array, thickness: Array, spacing: float, *, whole: bool
+    ) -> None:
+        self.points, self.normals, self.thickness = points, normals, thickness
+        self.spacing = spacing
+        self.whole = whole
+        """False when the entity has sides that this leaves out."""
+        self.probes = thinned(np.arange(len(points)), _PROBES)
+        """The indices of a few points, to look for in a view."""
+
+    @cached_property
+    def tree(self) -> KDTree:
+        return KDTree(self.points)
+
+
+def is_round(entity: Entity) -> bool:
+    return entity.shape in ("cylinder", "vessel")
+
+
+def _spacing(half: Array) -> float:
+    return max(0.002, float(np.sqrt(8 * (half @ np.roll(half, 1)) / _SAMPLES)))
+
+
+def _line(low: float, high: float, spacing: float) -> Array:
+    count = max(1, int(np.ceil((high - low) / spacing)))
+    return np.asarray(low + (np.arange(count) + 0.5) * (high - low) / count)
+
+
+def _revolved(profile: Array, spacing: float) -> Array:
+    """Rows of radius, z, normal's radius, normal's z, thickness, to rows of a skin's 7 numbers."""
+    counts = np.ceil(2 * np.pi * profile[:, 0] / spacing).astype(int).clip(1)
+    turns = np.concatenate([np.arange(count) * 2 * np.pi / count for count in counts])
+    radius, z, out, up, thickness = np.repeat(profile, counts, axis=0).T
+    cos, sin = np.cos(turns), np.sin(turns)
+    return np.column_stack([radius * cos, radius * sin, z, out * cos, out * sin, up, thickness])
+
+
+def _round(half: Array, wall: float | None, spacing: float) -> Array:
+    radius, top = half[:2].mean(), half[2]
+    side, floor = (wall, wall) if wall else (2 * radius, 2 * top)
+    rows = [(radius, z, 1, 0, side) for z in _line(-top, top, spacing)]
+    rows += [(r, -top, 0, -1, floor) for r in _line(0, radius, spacing)]
+    rows += [(r, floor - top, 0, 1, floor) for r in _line(0, radius - (wall or 0), spacing)]
+    if wall:
+        rows += [(radius - wall, z, -1, 0, wall) for z in _line(wall - top, top, spacing)]
+        rows += [(r, top, 0, 1, 2 * top) for r in _line(radius - wall, radius, spacing)]
+    skin = _revolved(np.array(rows), spacing)
+    skin[:, :2] *= half[:2] / radius
+    return skin
+
+
+def _faces(low: Array, high: Array, wall: float | None, spacing: float, outward: int) -> Array:
+    rows = []
+    for axis, normal in enumerate(np.eye(3)):
+        for sign, at in ((-1, low[axis]), (1, high[axis])):
+            lines = [[at] if i == axis else _line(low[i], high[i], spacing) for i in range(3)]
+            points = np.stack(np.meshgrid(*lines), axis=-1).reshape(-1, 3)
+            rest = np.append(outward * sign * normal, wall or high[axis] - low[axis])
+            rows.append(np.column_stack([points, np.tile(rest, (len(points), 1))]))
+    return np.concatenate(rows)
+
+
+def _square(half: Array, wall: float | None, spacing: float) -> Array:
+    rows = _faces(-half, half, wall, spacing, 1)
+    if wall:
+        inside = _faces(wall - half, half - wall * (1 - UP), wall, spacing, -1)
+        rows = np.concatenate([rows, inside])
+        is_mouth = (rows[:, 2] == half[2]) & (np.abs(rows[:, :2]) < half[:2] - wall).all(1)
+        rows = rows[~is_mouth]
+    return rows
+
+
+def ideal_skin(entity: Entity, half: Array) -> Skin:
+    spacing = _spacing(half)
+    wall = min(entity.wall or _WALL, 0.8 * half.min()) if entity.shape in HOLLOW else None
+    rows = (_round if is_round(entity) else _square)(half, wall, spacing)
+    return Skin(rows[:, :3], rows[:, 3:6], rows[:, 6], spacing, whole=True)
+
+
+def _profile(own: Array) -> Array:
+    """The curve that the points lie on when each is swung about z into one half plane."""
+    flat = np.column_stack([np.linalg.norm(own[:, :2], axis=1), own[:, 2]])
+    tree = KDTree(flat)
+    curve = flat[np.unique(flat // 0.002, axis=0, return_index=True)[1]]
+    for _ in range(3):
+        gaps, nearest = tree.query(curve, list(range(1, 25)), distance_upper_bound=0.007)
+        near = np.isfinite(gaps)[..., None]
+        around = flat[np.minimum(nearest, len(flat) - 1)]
+        centres = (around * near).sum(1) / near.sum(1).clip(1)
+        offsets = (around - centres[:, None]) * near
+        normals = np.linalg.eigh(offsets.swapaxes(1, 2) @ offsets)[1][..., 0]
+        curve = curve - ((curve - centres) * normals).sum(1, keepdims=True) * normals
+    rows = np.column_stack([np.abs(curve[:, 0]), curve[:, 1], normals, np.zeros(len(curve))])
+    rows = rows[near.sum(1)[:, 0] >= 4]
+    return rows[np.unique(rows[:, :2] // 0.003, axis=0, return_index=True)[1]]
+
+
+def seen_skin(own: Array, eyes: Array, half: Array, *, revolve: bool) -> Skin:
+    """The surface through these points, for a thing that its ideal shape does not fit.
+
+    Revolving the side that was seen gives all of a round thing, such as a bottle or a bowl.
+    """
+    chosen, spacing = thinned(np.arange(len(own)), _SAMPLES), _spacing(half)
+    points, normals = surface_of(own[chosen], eyes[chosen], _SAMPLES)
+    if revolve and len(profile := _profile(points)):
+        rows = _revolved(profile, spacing)
+        points, normals = rows[:, :3], rows[:, 3:6]
+    return Skin(points, unit(normals), np.zeros(len(points)), spacing, whole=revolve)
+
+
+def united(parts: Sequence[tuple[Skin, Poses]], frame: Poses) -> Skin:
+    """Several skins, each at its pose, as one in the frame of another pose."""
+    return Skin(
+        frame.to_own(np.concatenate([pose.from_own(skin.points) for skin, pose in parts])),
+        np.concatenate([skin.normals @ pose.axes.T for skin, pose in parts]) @ frame.axes,
+        np.concatenate([skin.thickness for skin, _ in parts]),
+        max(skin.spacing for skin, _ in parts),
+        whole=True,
+    )
