@@ -10,6 +10,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NoReturn
 
+from pewam_control.bundled import add_program_source
+
 __all__ = ["main"]
 
 Report = dict[str, Any]
@@ -29,13 +31,13 @@ def _parser() -> argparse.ArgumentParser:
         prog="pewam-control",
         description="Run an effect program on an arm, closed loop.",
         epilog="Exits 0 on success, 1 if the task was not completed, 2 on bad input or set-up. "
-        "Example: pewam-control --robot sim --program examples/cup.json --video cup.mp4",
+        "Example: pewam-control --robot sim --example cup --video cup.mp4",
         allow_abbrev=False,
     )
     add = parser.add_argument
     robots = "sim (a Panda; the default), sim-iiwa, sim-gen3, sim-ur5e, or your arm's MJCF (.xml)"
     add("--robot", default="sim", help=robots)
-    add("--program", required=True, type=Path, metavar="FILE", help="the effect program")
+    add_program_source(parser, "--program")
     policies = "pewam is the learned model (default); geometric is its teacher, as a baseline"
     add("--policy", choices=("pewam", "geometric"), default="pewam", help=policies)
     add("--model", type=Path, metavar="FILE", help="an ONNX model in place of the shipped one")
@@ -92,7 +94,7 @@ def _work(args: argparse.Namespace) -> Report:
     from pewam_control.protocols import Settings, SetupError
 
     try:
-        program = effect_spec.load(args.program)
+        program = effect_spec.load(args.program or args.example)
         policy = load_policy(args.policy, args.model, args.seed)
         try:
             from pewam_control import sim

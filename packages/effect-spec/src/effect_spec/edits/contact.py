@@ -7,11 +7,11 @@ from dataclasses import replace
 
 from ..box import Box
 from ..motion import Motion
-from ..program import Program
+from ..program import Point, Program
 from ..vectors import Z, add, mean, scale
 from .checks import angle, checked, stage_index, vector
 
-__all__ = ["hold", "move_contact", "rotate_contact"]
+__all__ = ["contact_pivot", "hold", "move_contact", "rotate_contact"]
 
 _UPRIGHT = 0.7
 
@@ -23,6 +23,12 @@ def rotate_contact(program: Program, degrees: float, stage: int = -1) -> Program
     On anything else they turn about their own midpoint.
     """
     index = stage_index(program, stage)
+    turn = Motion(turn=scale(Z, angle(degrees)), pivot=contact_pivot(program, index))
+    return _regrasp(program, index, turn)
+
+
+def contact_pivot(program: Program, index: int) -> Point:
+    """The point, level with the contact, about which `rotate_contact` turns it."""
     name = program.stages[index].entity
     pivot = mean(program.stages[index].contact.points)
     box = Box.of(program.keypoints_before(index)[name])
@@ -30,7 +36,7 @@ def rotate_contact(program: Program, degrees: float, stage: int = -1) -> Program
     is_round = program.entities[name].shape in ("cylinder", "vessel")
     if is_round and abs(up[2]) > _UPRIGHT:
         pivot = add(box.centre, scale(up, (pivot[2] - box.centre[2]) / up[2]))
-    return _regrasp(program, index, Motion(turn=scale(Z, angle(degrees)), pivot=pivot))
+    return pivot
 
 
 def move_contact(program: Program, offset: Sequence[float], stage: int = -1) -> Program:

@@ -7,17 +7,16 @@ from typing import Self
 import mujoco
 import numpy as np
 
-from pewam_control.geometry import CORNERS, UP, Array, norm
+from pewam_control.geometry import UP, Array, norm
 from pewam_control.sim.judge import true_terminal
 from pewam_control.sim.offscreen import Offscreen
-from pewam_control.sim.shapes import box_of
+from pewam_control.sim.shapes import EDGES, box_of
 from pewam_control.sim.simulation import Simulation, Snapshot
 from pewam_control.sim.world import build_world
 
 __all__ = ["Camera"]
 
 _TRACK, _TERMINAL, _CONTACT = (1.0, 0.55, 0.05, 1.0), (0.05, 0.7, 0.35, 1.0), (0.95, 0.1, 0.45, 1.0)
-_EDGES = [(a, b) for a in range(8) for b in range(a) if np.abs(CORNERS[a] - CORNERS[b]).sum() == 2]
 _MOST_SEGMENTS = 120
 
 
@@ -84,7 +83,7 @@ class Camera:
             for a, b in pairwise(path):
                 self._draw_line(a, b, 0.003, _TRACK)
         terminal = true_terminal(program, index, keypoints[None])[0]
-        for a, b in _EDGES:
+        for a, b in EDGES:
             self._draw_line(terminal[a], terminal[b], 0.0015, _TERMINAL)
         for point in live.from_own(start.to_own(np.array(stage.contact.points))):
             self._draw_line(point, point + 1e-5, 0.007, _CONTACT)

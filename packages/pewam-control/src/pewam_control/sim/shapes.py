@@ -8,10 +8,12 @@ import numpy as np
 from effect_spec import Entity, Program
 from effect_spec.program import HOLLOW
 
-from pewam_control.geometry import UP, Array, Box, cross, from_rotvec, norm, unit
+from pewam_control.geometry import CORNERS, UP, Array, Box, cross, from_rotvec, norm, unit
 
-__all__ = ["HOLLOW", "ROUND", "Part", "box_of", "parts_of", "wall_of"]
+__all__ = ["EDGES", "HOLLOW", "ROUND", "Part", "box_of", "parts_of", "wall_of"]
 
+EDGES = [(a, b) for a in range(8) for b in range(a) if np.abs(CORNERS[a] - CORNERS[b]).sum() == 2]
+"""The pairs of keypoints that a box's edges join."""
 ROUND = ("vessel", "cylinder")
 _DEFAULT_WALL = 0.004
 _FACETS = 16
