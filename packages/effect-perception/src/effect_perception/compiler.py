@@ -12,7 +12,7 @@ from effect_perception.demonstration import CompileError, Demonstration
 from effect_perception.holds import find_holds
 from effect_perception.intent import Act, acts_of
 from effect_perception.motion import Motion, motions_of
-from effect_perception.paths import blend, join, tidy
+from effect_perception.paths import blend, join, level, tidy
 from effect_perception.poses import Poses, as_points
 from effect_perception.supports import support_of
 
@@ -52,7 +52,10 @@ def _free_effect(
 ) -> _Effect:
     motion, last = act.main.motion, act.holds[-1]
     poses = motion.poses
-    support = support_of(motion, supports, act.rest)
+    # What was shoved along with it is no landmark: the program has that where it was before.
+    first = act.holds[0].first
+    landmarks = [other for other in supports if other.distance(first, act.rest) < 0.08]
+    support = support_of(motion, landmarks, act.rest)
     path = join(*(poses[hold.frames] for hold in act.holds))
     let_go, landed, end = poses[last.last], poses[last.rest], poses[act.rest]
     contained = support is not None and support.entity.shape in ("vessel", "bin")
@@ -74,7 +77,12 @@ def _free_effect(
         actual, stated = support.poses[act.rest], placed[support.name]
         turn = np.eye(3) if support.entity.is_symmetric else actual.yaw_to(stated)
         end = end.moved(turn, actual.centre, stated.centre - actual.centre)
-    track = tidy(blend(path, placed[motion.name], end))
+    start = placed[motion.name]
+    if act.main.rolls:
+        # It rolled, and no pusher chooses which side comes up.
+        path = Poses(path.centre, np.broadcast_to(start.axes, path.axes.shape), path.half)
+        end = Poses(end.centre, start.axes, end.half)
+    track = tidy(blend(level(path), start, end))
     return _Effect(track, support and support.name, tolerance, dropped)
 
 
@@ -110,11 +118,16 @@ def compile_program(demo: Demonstration, name: str | None = None) -> Program:
         stages.append(
             Stage(
                 entity=motion.name,
-                contact=contact_of(act.main, demo.hand, effect.track),
+                contact=contact_of(
+                    act.main,
+                    demo.hand,
+                    effect.track,
+                    [placed[k] for k in placed if k != motion.name],
+                ),
                 terminal=frames[-1],
                 track=frames,
                 relative_to=effect.relative_to,
-                release=not (still_held and act is acts[-1]),
+                release=joint is not None or not (still_held and act is acts[-1]),
                 tolerance=effect.tolerance and round(effect.tolerance, 3),
             )
         )

@@ -1,9 +1,10 @@
 """A hold's contact, restated for the entity as it stands at the start of its stage."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 from effect_spec import Contact, Entity
 
 from effect_perception.demonstration import Array, Hand
@@ -13,8 +14,12 @@ from effect_perception.poses import UP, Poses, as_points, unit
 __all__ = ["contact_of"]
 
 _SAMPLE_S = 0.2
+_SEATED = 0.03
 _PRESS = 0.01
 """How far inside the surface a dragging contact is put, so that following it keeps pressing."""
+_NARROW, _HANDLE = 0.066, 0.03
+_KNOB_DEPTH, _RIM_DEPTH = 0.02, 0.016
+_HAND_ROOM = 0.03
 _PUSHER_WIDTH = 0.04
 _PUSHER_HEIGHT = 0.016
 
@@ -64,13 +69,14 @@ def _typical(grips: Sequence[_Grip]) -> _Grip:
 
 
 def _frames(hold: Hold) -> Array:
-    """A pinch is read as it closes; a push, over the first half of its travel."""
+    """A pinch is read once it has seated; a push, over the first half of its travel."""
     frames = np.arange(hold.first, hold.last + 1)
+    gone = hold.motion.distance(hold.first, hold.frames)
     if hold.pinch:
-        return frames
-    gone = hold.motion.distance(hold.first, hold.frames) / max(hold.travel, 1e-9)
-    early = (gone > 0.1) & (gone < 0.6)
-    return frames[early] if early.any() else frames
+        chosen = gone > min(_SEATED, hold.travel / 3)
+    else:
+        chosen = (gone > 0.1 * hold.travel) & (gone < 0.6 * hold.travel)
+    return frames[chosen] if chosen.any() else frames
 
 
 def _across(start: Poses) -> _Grip:
@@ -93,6 +99,15 @@ def _behind(start: Poses, travel: Array, *, is_round: bool, free: bool) -> _Grip
     return _Grip(middle, width * np.cross(UP, travel), approach, travel)
 
 
+def _has_room(point: Array, others: Sequence[Poses]) -> bool:
+    """Whether a hand, which widens toward the wrist, can come down to the point."""
+    heights, widths = np.array([[0.03, 0.08, 0.14]]).T, np.array([[0.0, 0.03, 0.04]]).T
+    return not any(
+        (np.abs(other.to_own(point + heights * UP)) < other.half + widths).all(axis=1).any()
+        for other in others
+    )
+
+
 def _centred_on_knob(grip: _Grip, entity: Entity, start: Poses) -> _Grip:
     """A part that spins about its own middle, gripped end on, is best gripped on its axis."""
     if entity.joint is None or entity.joint.type != "hinge":
@@ -103,33 +118,95 @@ def _centred_on_knob(grip: _Grip, entity: Entity, start: Poses) -> _Grip:
     axis = start.axes @ own_axis
     if offset > 0.25 * np.median(zero.half) or abs(axis @ unit(grip.approach)) < 0.8:
         return grip
-    middle = start.centre + ((grip.middle - start.centre) @ axis) * axis
+    inward = axis * np.sign(axis @ grip.approach)
+    # Near its top, so that the fingers close without scraping its base.
+    depth = min((grip.middle - start.centre) @ inward, _KNOB_DEPTH - np.abs(own_axis) @ zero.half)
     span = grip.span - (grip.span @ axis) * axis
-    return _Grip(middle, span, axis * np.sign(axis @ grip.approach), grip.pressing)
+    return _Grip(start.centre + depth * inward, span, inward, grip.pressing)
 
 
-def contact_of(hold: Hold, hands: Sequence[Hand], track: Poses) -> Contact:
-    """`track` is the stage's finished path, which starts where the program has the entity."""
-    start, entity = track[0], hold.motion.entity
-    grips: list[_Grip] = []
+def _squared_on_rim(grip: _Grip, entity: Entity, start: Poses) -> _Grip:
+    """Fingers slip off a round wall if they close askew, or deep down where it curves in.
+
+    To square up, the hand turns half of the way and moves round the other half.
+    """
+    up, own = start.axes[:, 2], start.to_own(grip.middle)
+    radius, width = np.hypot(*own[:2]), np.linalg.norm(grip.span)
+    if (
+        entity.shape != "vessel"
+        or entity.joint is not None
+        or not width < radius < 1.1 * start.half[0]
+    ):
+        return grip
+    outward = unit(grip.middle - start.centre - own[2] * up)
+    span = grip.span * np.sign(grip.span @ outward)
+    skew = np.arctan2(np.cross(outward, span) @ up, outward @ span)
+    half_way = Rotation.from_rotvec(skew / 2 * up).as_matrix()
+    height = max(own[2], start.half[2] - _RIM_DEPTH)
+    radius = max(radius, start.half[0] - 1.3 * (entity.wall or np.inf))
+    middle = start.centre + radius * half_way @ outward + height * up
+    span = unit(span) * min(width, entity.wall or width)
+    return _Grip(middle, span @ half_way, grip.approach @ half_way, grip.pressing)
+
+
+def _leaning_clear(grip: _Grip, before: Sequence[Hand], others: Sequence[Poses]) -> _Grip:
+    """Under an overhang, the approach is the way that the hand came and not the way it pointed."""
+    tips = np.array([hand.fingertips.mean(0) for hand in before if hand.fingertips is not None])
+    far = np.flatnonzero(np.linalg.norm(tips.reshape(-1, 3) - grip.middle, axis=1) > 0.1)
+    if not len(far):
+        return grip
+    came, closing = grip.middle - tips[far[-1]], unit(grip.span)
+    came = unit(came - (came @ closing) * closing)
+
+    def room(approach: Array) -> float:
+        arm = grip.middle - np.outer(np.linspace(0.08, 0.2, 5), approach)
+        arm = np.concatenate([arm - 0.05 * closing, arm + 0.05 * closing])
+        return min((other.gap(arm) for other in others), default=np.inf)
+
+    pointing = unit(grip.approach)
+    better = came @ pointing > 0.75 and room(pointing) < min(0.02, room(came) - 0.02)
+    return replace(grip, approach=came) if better else grip
+
+
+def _seen(hold: Hold, hands: Sequence[Hand], start: Poses) -> _Grip | None:
+    """The hold's typical grip. A pinch is read from frames that show a squeeze, if any do."""
     for squeezed in (True, False) if hold.pinch else (False,):
         seen = (_grip_in(hold, hands[t], t, start, squeezed=squeezed) for t in _frames(hold))
-        grips = grips or [grip for grip in seen if grip is not None]
-    if hold.pinch:
-        grips = grips[: hold.motion.frames(_SAMPLE_S)]
-        if not grips or np.linalg.norm(_typical(grips).span) < 1e-4:
-            return _across(start).contact("pinch")
-        return _centred_on_knob(_typical(grips), entity, start).contact("pinch")
+        if grips := [grip for grip in seen if grip is not None]:
+            return _typical(grips[: hold.motion.frames(_SAMPLE_S)] if hold.pinch else grips)
+    return None
 
-    grip = _typical(grips) if grips else None
+
+def _push(hold: Hold, grip: _Grip | None, track: Poses, others: Sequence[Poses]) -> Contact:
+    start, entity = track[0], hold.motion.entity
+    free = entity.joint is None
     point = start.centre if grip is None else grip.middle
     travel = unit(track[min(5, len(track) - 1)].from_own(start.to_own(point)) - point)
-    dragged = grip is not None and grip.pressing.any() and unit(grip.pressing) @ travel < 0.6
-    if grip is None or (dragged and entity.joint is None):
-        # Friction on top of a free entity does not carry over to another hand. A push does.
-        is_round = entity.shape in ("cylinder", "vessel")
-        return _behind(start, travel, is_round=is_round, free=entity.joint is None).contact("push")
-    if dragged:
-        inward = unit(grip.pressing - (grip.pressing @ travel) * travel)
-        grip = _Grip(grip.middle + _PRESS * inward, grip.span, grip.approach, grip.pressing)
-    return grip.contact("push")
+    behind = _behind(start, travel, is_round=entity.shape in ("cylinder", "vessel"), free=free)
+    if hold.rolls and start.half[:2].min() < _NARROW / 2:
+        return _across(start).contact("pinch")  # No push can steer what rolls.
+    if grip is None:
+        return behind.contact("push")
+    dragged = grip.pressing.any() and unit(grip.pressing) @ travel < 0.6
+    if free and (dragged or hold.rolls) and _has_room(behind.middle - _HAND_ROOM * travel, others):
+        return behind.contact("push")  # Friction carries over to another hand less well.
+    if not dragged:
+        return grip.contact("push")
+    if travel @ unit(grip.approach) < -0.8 and grip.pressing @ travel < 0.3:
+        # Only friction pulls toward the palm, and two fingers give more of it than one.
+        span = _HANDLE * unit(grip.pressing)
+        return replace(grip, middle=grip.middle + span, span=span).contact("pinch")
+    inward = unit(grip.pressing - (grip.pressing @ travel) * travel)
+    return replace(grip, middle=grip.middle + _PRESS * inward).contact("push")
+
+
+def contact_of(hold: Hold, hands: Sequence[Hand], track: Poses, others: Sequence[Poses]) -> Contact:
+    """`track` is the stage's finished path, which starts where the program has the entity."""
+    start, entity = track[0], hold.motion.entity
+    grip = _seen(hold, hands, start)
+    if not hold.pinch:
+        return _push(hold, grip, track, others)
+    if grip is None or np.linalg.norm(grip.span) < 1e-4:
+        return _across(start).contact("pinch")
+    grip = _squared_on_rim(_centred_on_knob(grip, entity, start), entity, start)
+    return _leaning_clear(grip, hands[: hold.first + 1], others).contact("pinch")

@@ -40,6 +40,12 @@ class Hold:
         return float(self.motion.distance(self.first, slice(self.first, end + 1)).max())
 
     @property
+    def rolls(self) -> bool:
+        """Whether a free entity tumbled along as it was pushed."""
+        ups = self.motion.poses.axes[self.frames, 2]
+        return not self.pinch and self.motion.entity.joint is None and (ups @ ups[0]).min() < 0.8
+
+    @property
     def joint_travel(self) -> float:
         return float(self.motion.positions[self.rest] - self.motion.positions[self.first])
 
@@ -73,6 +79,23 @@ def _bridged(flags: Array, gap: int) -> Array:
     return np.asarray(binary_closing(np.pad(flags, gap), np.ones(gap + 1))[gap:-gap])
 
 
+def _finger_gaps(hands: Sequence[Hand]) -> Array:
+    """For each frame, the gap as a share of the widest seen; NaN where it is unknown."""
+    tips = [hand.fingertips for hand in hands]
+    gaps = np.array(
+        [np.nan if pair is None else np.linalg.norm(pair[1] - pair[0]) for pair in tips]
+    )
+    return np.asarray(gaps / (np.fmax.reduce(gaps) + 1e-9))
+
+
+def _straddles(hand: Hand, touches: Sequence[Touch]) -> bool:
+    """Whether both fingers touch."""
+    if hand.fingertips is None:
+        return False
+    nearest = [np.linalg.norm(hand.fingertips - touch.point, axis=1).argmin() for touch in touches]
+    return len(set(nearest)) == 2
+
+
 def find_holds(motion: Motion, hands: Sequence[Hand]) -> list[Hold]:
     """All of them, accidents included. With no touch on record, each movement is one."""
     touches = [touches_on(hand, motion.name) for hand in hands]
@@ -80,6 +103,11 @@ def find_holds(motion: Motion, hands: Sequence[Hand]) -> list[Hold]:
     was_touched = any(touches)
     active = _bridged(np.array(list(map(bool, touches))) if was_touched else motion.moving, gap)
     opposed = np.array([pair is not None for pair in map(opposing_pair, touches, poses.centre)])
+    gaps = _finger_gaps(hands)
+    if motion.entity.joint is not None:
+        # Fingers that stay half closed around a sloping knob hold it, however they press.
+        opposed |= (gaps > 0.2) & (gaps < 0.7) & np.array(list(map(_straddles, hands, touches)))
+    opposed &= ~(gaps > 0.95)  # An open hand jammed onto something is not pinching it.
     pinched = _bridged(opposed, gap)
     for first, last in _runs(pinched):
         pinched[first : last + 1] = last + 1 - first >= motion.frames(_SHORTEST_PINCH_S)

@@ -7,12 +7,13 @@ from scipy.spatial.transform import Rotation, Slerp
 from effect_perception.demonstration import Array
 from effect_perception.poses import Poses
 
-__all__ = ["SPACING", "blend", "join", "tidy"]
+__all__ = ["SPACING", "blend", "join", "level", "tidy"]
 
 SPACING = 0.01
 """Metres between frames, where a radian counts as `_METRES_PER_RADIAN`."""
 _METRES_PER_RADIAN = 0.1
 _LARGEST_WOBBLE = 0.04
+_LARGEST_SWAY = np.radians(45)
 _SMOOTHING_FRAMES = 1.5
 
 
@@ -59,6 +60,14 @@ def _smooth(poses: Poses) -> Poses:
     )
     smooth = Poses.fit(gaussian_filter1d(padded, _SMOOTHING_FRAMES, axis=0)[margin:-margin])
     return Poses(smooth.centre, smooth.axes, poses.half)
+
+
+def level(poses: Poses) -> Poses:
+    """Without its swaying, unless it tips so far that the tipping must have been meant."""
+    ups = poses.axes[:, 2]
+    if (ups @ ups[0]).min() < np.cos(_LARGEST_SWAY):
+        return poses
+    return Poses(poses.centre, poses[0].yaw_to(poses) @ poses.axes[0], poses.half)
 
 
 def tidy(poses: Poses) -> Poses:

@@ -63,6 +63,10 @@ class Poses:
     def from_own(self, point: Array) -> Array:
         return np.asarray(self.centre + np.einsum("...ij,...j->...i", self.axes, point))
 
+    def gap(self, points: Array) -> float:
+        """About how far the nearest of these points is from one box; negative inside it."""
+        return float((np.abs(self.to_own(points)) - self.half).max(-1).min())
+
     def moved(self, turn: Array, about: Array, shift: Array) -> "Poses":
         """Turned by a rotation matrix about a point, then shifted."""
         centre = about + np.einsum("...ij,...j->...i", turn, self.centre - about) + shift
@@ -75,8 +79,8 @@ class Poses:
     def yaw_to(self, other: "Poses") -> Array:
         """The part of that rotation that is about the vertical, as a matrix."""
         turn = other.axes @ self.axes.swapaxes(-1, -2)
-        yaw = np.arctan2(turn[1, 0] - turn[0, 1], turn[0, 0] + turn[1, 1])
-        return np.asarray(Rotation.from_rotvec(yaw * UP).as_matrix())
+        yaw = np.arctan2(turn[..., 1, 0] - turn[..., 0, 1], turn[..., 0, 0] + turn[..., 1, 1])
+        return np.asarray(Rotation.from_rotvec(np.multiply.outer(yaw, UP)).as_matrix())
 
     def distance(self, other: "Poses", *, symmetric: bool = False) -> Array:
         """The farthest that a corner is from its place in the other, ignoring spin if symmetric."""

@@ -1,10 +1,11 @@
 """LIBERO's arm as a `Robot`: absolute targets in, the benchmark's own seven-number actions out."""
 
+import daqp
 import numpy as np
-from pewam_control.geometry import UP, Array, from_rotvec, swing, to_rotvec
+from pewam_control.geometry import UP, Array, from_rotvec, shorten, swing, to_rotvec
 from pewam_control.protocols import STEP_S, Limits, RobotState, Target
 
-from pewam_bench.libero.stepping import ACTION_SCALE
+from pewam_bench.libero.stepping import ACTION_SCALE, Response
 from pewam_bench.libero.world import World
 
 __all__ = ["LiberoRobot"]
@@ -18,13 +19,34 @@ _GRIP_DEADBAND = 0.005
 _COAST_GAIN = 3.75
 """OSC_POSE is a damped spring: a goal this many steps of travel ahead keeps the hand's speed."""
 _ERROR_GAIN = 6.0
-_DECOUPLING = 0.85
-"""Undoing all of the controller's coupling would ask for more than an action can give."""
+_MOST_PULL, _MOST_TWIST = 0.06, 0.18
+"""The largest corrections asked for, so that one far out of reach does not drown the other."""
+_WEIGHTS = np.repeat([1.0, 0.3], 3)
+"""Where the arm cannot do both, a radian of error is worth 0.3 m."""
+_RESTRAINT = 0.1
+_TORQUE_SHARE = 1.5
+"""Torque peaks at the start of a step, so the peak may pass the limit."""
 
 
-def _saturate(offset: Array, scale: Array) -> Array:
-    """An action within -1 to 1. Scaling keeps the direction, which clipping would bend."""
-    return np.asarray(offset / np.maximum(scale, np.abs(offset).max()))
+def _offset(error: Array, travel: Array, response: Response) -> Array:
+    """Where to put the controller's goal, within what an action and the motors can give.
+
+    The Panda's wrist motors saturate first, and a goal that ignores them makes the arm swing.
+    """
+    coast, wanted = _COAST_GAIN * travel, _ERROR_GAIN * (error - travel)
+    wanted = np.concatenate([shorten(wanted[:3], _MOST_PULL), shorten(wanted[3:], _MOST_TWIST)])
+    motion = _WEIGHTS[:, None] * response.motion
+    cost = motion.T @ motion + np.diag((_RESTRAINT * _WEIGHTS) ** 2)
+    low, high = _TORQUE_SHARE * response.spare_torque.T
+    change, _, status, _ = daqp.solve(
+        cost,
+        -motion.T @ (_WEIGHTS * wanted),
+        np.ascontiguousarray(response.torques),
+        np.concatenate([ACTION_SCALE - coast, high]),
+        np.concatenate([-ACTION_SCALE - coast, low]),
+    )
+    # No goal suits an arm that was knocked past its top speed. Asking for none brakes it.
+    return np.asarray(coast + change if status > 0 else np.zeros(6))
 
 
 class LiberoRobot:
@@ -56,16 +78,10 @@ class LiberoRobot:
         state, stepper = self.state(), self._world.stepper
         turn = to_rotvec(target.rotation @ state.rotation.T)
         error = np.concatenate([target.position - state.position, turn])
-        travel = STEP_S * stepper.velocity()
-        coast, change = _COAST_GAIN * travel, _ERROR_GAIN * (error - travel)
-        response = (1 - _DECOUPLING) * np.eye(6) + _DECOUPLING * stepper.response()
-        turning = _saturate(coast[3:] + np.linalg.solve(response, change)[3:], ACTION_SCALE[3:])
-        # Position comes first: it makes up for whatever turning is really asked for.
-        change[:3] -= response[:3, 3:] @ (turning * ACTION_SCALE[3:] - coast[3:])
-        moving = _saturate(coast[:3] + change[:3], ACTION_SCALE[:3])
+        offset = _offset(error, STEP_S * stepper.velocity(), stepper.response())
         excess = stepper.grip * _MAX_OPENING - target.opening
         grip = np.sign(excess) if abs(excess) > _GRIP_DEADBAND else 0.0
-        stepper.step(np.concatenate([moving, turning, [grip]]))
+        stepper.step(np.append(offset / ACTION_SCALE, grip))
 
     def _mid_wrist(self) -> Array:
         model, data, last = self._world.model, self._world.data, self._count - 1

@@ -4,7 +4,7 @@ robosuite evaluates the dynamics three times in each 2 ms substep, refreshes eve
 looks its Jacobians up by name. This computes the same OSC_POSE torques from one evaluation.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
@@ -21,6 +21,17 @@ _POSTURE_STIFFNESS = 10.0
 
 def _solve(positive_definite: Array, right: Array) -> Array:
     return np.asarray(dposv(positive_definite, right)[1])
+
+
+class Response(NamedTuple):
+    """Linear maps from six offsets of the controller's goal, in metres and radians."""
+
+    motion: Array
+    """To the offsets that would move an ideal arm the same way. OSC_POSE solves for force and
+    torque apart, so this is not the identity."""
+    torques: Array
+    spare_torque: Array
+    """The least and the most that each motor can add to holding the arm up."""
 
 
 class Stepper:
@@ -50,17 +61,19 @@ class Stepper:
         mujoco.mj_jacSite(self._model, self._data, jacobian[:3], jacobian[3:], self._site)
         return np.asarray(jacobian[:, : self._count] @ self._speeds)
 
-    def response(self) -> Array:
-        """The 6x6 matrix from the acceleration that the controller asks for to the one it gets.
-
-        It is not the identity, because OSC_POSE solves for force and torque apart.
-        """
+    def response(self) -> Response:
+        """What moving the controller's goal does, in the arm's present pose."""
         self.velocity()
         jacobian = self._jacobian[:, : self._count]
         mobility = jacobian @ _solve(self._inertia(), jacobian.T)
         apart = mobility.copy()
         apart[:3, 3:] = apart[3:, :3] = 0
-        return _solve(apart, mobility).T
+        limits = self._model.actuator_ctrlrange[self._motors]
+        return Response(
+            _solve(apart, mobility).T,
+            _solve(apart, jacobian).T * self._controller.kp,
+            limits - self._data.qfrc_bias[: self._count, None],
+        )
 
     def step(self, action: Array) -> None:
         """Apply LIBERO's seven numbers for 50 ms. Derived quantities must be, and stay, current."""

@@ -4,7 +4,10 @@ import functools
 from collections.abc import Iterator
 from pathlib import Path
 
+import mujoco
 import numpy as np
+from pewam_control.geometry import Array
+from pewam_control.sim.offscreen import Offscreen
 from effect_perception import CompileError, compile_program
 from effect_spec import Program
 
@@ -43,6 +46,7 @@ class LiberoTrial(Trial):
         self.world.reset(task.start_states()[self.seed], self.seed)
         self.robot, self.scene = LiberoRobot(self.world), self.world.scene
         self.max_steps = self._steps_left = task.max_steps
+        self._screen: Offscreen | None = None
 
     def succeeded(self) -> bool:
         return self.world.succeeded()
@@ -60,3 +64,16 @@ class LiberoTrial(Trial):
 
     def replay(self) -> Iterator[None]:
         return map(self.world.stepper.step, self._demo.actions)
+
+    def frame(self) -> Array:
+        model = self.world.model
+        screen = self._screen = self._screen or Offscreen(model, 480, 480)
+        screen.options.geomgroup[0] = 0  # The collision shapes.
+        view = mujoco.MjvCamera()
+        view.type, view.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, model.camera("agentview").id
+        screen.update(mujoco.MjData(model), self.world.data.qpos, view)
+        return screen.draw()[0]
+
+    def close(self) -> None:
+        if self._screen is not None:
+            self._screen.close()
