@@ -6,12 +6,13 @@ import numpy as np
 from effect_spec import Entity
 
 from effect_perception.live.cloud import FEWEST, Cloud, clusters, joined, sample, voxels
+from effect_perception.live.estimate import Estimate, Status
 from effect_perception.live.fitting import NOISE, Evidence, Palette, evidence, misfit, refine
 from effect_perception.live.freedom import Slider, freedom_of
 from effect_perception.live.grasp import Grasp
 from effect_perception.live.ground import CLEARANCE, Ground
 from effect_perception.live.skin import Skin
-from effect_perception.live.values import Estimate, Gripper, Status, View
+from effect_perception.live.values import Gripper, View
 from effect_perception.poses import UP, Poses
 from effect_perception.shapes.cloud import thinned
 
@@ -39,7 +40,8 @@ class Follower:
         self._last_seen = self._rest = pose
 
     def estimate(self, time_s: float) -> Estimate:
-        return Estimate(self.pose.keypoints(), self.status, max(time_s - self.seen_at, 0.0))
+        age = max(time_s - self.seen_at, 0.0)
+        return Estimate(self.pose.keypoints(), self.status, age, self.grasp)
 
     def take(self, gripper: Gripper) -> None:
         self.grasp, self._rest = Grasp(gripper, self.pose, self.slider), self.pose

@@ -10,6 +10,7 @@ from effect_spec.program import HOLLOW
 
 from effect_perception.live.candidates import Sight, points_of
 from effect_perception.live.cloud import FEWEST
+from effect_perception.live.estimate import Estimate
 from effect_perception.live.finding import Found, find, parent_of
 from effect_perception.live.fitting import NOISE, Palette, evidence, misfit
 from effect_perception.live.follower import Follower
@@ -19,7 +20,6 @@ from effect_perception.live.ground import ground_of
 from effect_perception.live.skin import ideal_skin, is_round, seen_skin
 from effect_perception.live.values import (
     Click,
-    Estimate,
     FindError,
     Gripper,
     Patience,
@@ -43,7 +43,8 @@ class Tracker:
     """Live keypoints for a `base` or `table` program, always in the base frame.
 
     Making one finds the entities in `views`, one from each camera, and raises `FindError` if that
-    fails. Use it from one thread at a time. All times are on the clock of `Frame.time`.
+    fails. Call `update` from one thread; any thread may call `trouble`. All times are on the
+    clock of `Frame.time`.
     """
 
     def __init__(

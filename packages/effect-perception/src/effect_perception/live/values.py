@@ -1,4 +1,4 @@
-"""What goes into the tracker and what comes out. Metres and seconds, in the robot's base frame."""
+"""The tracker's inputs and errors. Metres and seconds, in the robot's base frame."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -7,11 +7,7 @@ from effect_perception.camera import Frame
 from effect_perception.demonstration import Array
 from effect_perception.errors import InputError
 
-__all__ = ["Click", "Estimate", "FindError", "Gripper", "Patience", "Status", "Trouble", "View"]
-
-Status = Literal["seen", "held", "hidden", "lost"]
-"""`held` is out of sight in the hand, `hidden` out of sight elsewhere. `lost` means that the
-cameras see through the place where it should be."""
+__all__ = ["Click", "FindError", "Gripper", "Patience", "Trouble", "View"]
 
 
 class FindError(InputError):
@@ -52,15 +48,6 @@ class Click:
     x: float
     y: float
     camera: str | None = None
-
-
-@dataclass(frozen=True)
-class Estimate:
-    keypoints: Array
-    """(8, 3), in the program's corner order."""
-    status: Status
-    age_s: float
-    """The time since the last frame that showed it."""
 
 
 @dataclass(frozen=True)
