@@ -6,13 +6,11 @@ from pathlib import Path
 import pytest
 from pewam_bench import speed
 
-CUP = Path(__file__).parents[3] / "examples" / "cup.json"
-
 
 def test_a_saved_result_reaches_the_report(bench, monkeypatch):
     monkeypatch.setattr(speed, "_REPEATS", 1)
     monkeypatch.setattr(speed, "_PROGRAMS", 1)
-    code, result = bench("speed", "--program", CUP, "--out", "speed.json")
+    code, result = bench("speed", "--out", "speed.json")
     assert code == 0
     assert list(result["replan_ms"]) == ["pewam", "geometric"]
     assert all(

@@ -8,7 +8,7 @@ import pytest
 env_dict = pytest.importorskip("metaworld.env_dict", reason="needs the metaworld extra")
 
 from pewam_bench.benchmark import Start  # noqa: E402
-from pewam_bench.metaworld import classes, trial  # noqa: E402
+from pewam_bench.metaworld import classes, expert, trial  # noqa: E402
 from pewam_bench.metaworld.expert import DEMO_SEEDS  # noqa: E402
 from pewam_bench.metaworld.world import MARKER, World  # noqa: E402
 from pewam_bench.records import read_records  # noqa: E402
@@ -53,6 +53,27 @@ def test_the_hand_tracks_its_targets_and_time_runs_out_at_500_steps():
 @pytest.mark.parametrize("name", ["pick-place", "window-open"])
 def test_one_demonstration_solves_other_layouts(bench, name):
     assert run(bench, "--cell", name, "--policy", "geometric")["successes"] == 2
+
+
+@pytest.fixture
+def demonstrate_on(monkeypatch):
+    def forget():
+        expert.program_of.cache_clear()
+        expert.recording_of.cache_clear()
+
+    forget()
+    yield lambda seed: monkeypatch.setattr(expert, "DEMO_SEEDS", [seed])
+    forget()
+
+
+def test_a_damped_handle_that_slips_is_pulled_again_slowly(bench, demonstrate_on):
+    demonstrate_on(30)
+    assert run(bench, "--cell", "handle-pull", "--policy", "geometric")["successes"] == 2
+
+
+def test_a_shut_hand_wedged_in_a_handle_compiles_to_a_push(demonstrate_on):
+    demonstrate_on(40)
+    assert [stage.contact.mode for stage in expert.program_of("door-open").stages] == ["push"]
 
 
 @pytest.mark.parametrize(("seed", "successes"), [(DEMO_SEEDS[0], 1), (trial.DEV_SEED, 0)])

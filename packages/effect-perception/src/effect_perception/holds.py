@@ -107,7 +107,8 @@ def find_holds(motion: Motion, hands: Sequence[Hand]) -> list[Hold]:
     if motion.entity.joint is not None:
         # Fingers that stay half closed around a sloping knob hold it, however they press.
         opposed |= (gaps > 0.2) & (gaps < 0.7) & np.array(list(map(_straddles, hands, touches)))
-    opposed &= ~(gaps > 0.95)  # An open hand jammed onto something is not pinching it.
+    # Neither an open hand jammed onto something nor a shut one wedged in a handle is pinching.
+    opposed &= ~((gaps > 0.95) | (gaps < 0.005))
     pinched = _bridged(opposed, gap)
     for first, last in _runs(pinched):
         pinched[first : last + 1] = last + 1 - first >= motion.frames(_SHORTEST_PINCH_S)

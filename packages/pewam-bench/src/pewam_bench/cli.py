@@ -101,9 +101,8 @@ def _parser() -> argparse.ArgumentParser:
     add(
         "--program",
         type=Path,
-        default=Path("examples/cup.json"),
         metavar="FILE",
-        help="for the whole run (default: examples/cup.json)",
+        help="for the whole run (default: the cup example)",
     )
     add("--out", type=Path, metavar="FILE.json", help="save the result for `report`")
     return parser

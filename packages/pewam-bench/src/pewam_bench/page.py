@@ -43,7 +43,7 @@ def _rates(rows: Sequence[str], series: dict[str, dict[str, Tally]]) -> Figure:
     axes.set_yticks(range(len(rows)), rows)
     axes.xaxis.set_major_formatter("{x:.0%}")
     axes.grid(axis="x", alpha=0.3)
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    axes.legend(loc="upper left", bbox_to_anchor=(1.04, 1), frameon=False)
     return figure
 
 
@@ -58,7 +58,7 @@ def _failures(summaries: Sequence[Summary]) -> Figure:
     axes.set_yticks(rows, [f"{s.setup.protocol}, {s.setup.label}" for s in summaries])
     axes.set(ylim=(len(summaries) - 0.5, -0.5), xlabel="failed episodes, by kind")
     axes.xaxis.set_major_formatter("{x:.0%}")
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    axes.legend(loc="upper left", bbox_to_anchor=(1.04, 1), frameon=False)
     return figure
 
 

@@ -104,11 +104,15 @@ def _machine() -> str:
     return f"{processor}, {os.cpu_count()} cores, Python {platform.python_version()}"
 
 
-def measure_speed(program: Path, model: Path | None = None) -> Speed:
+def measure_speed(program: Path | None = None, model: Path | None = None) -> Speed:
     digest = file_digest(model or DEFAULT_MODEL)
-    if not program.is_file():
+    if program and not program.is_file():
         raise SetupError(f"There is no file {program}. Give the program to time with --program.")
-    arguments = ["--robot", "sim", "--program", str(program)]
+    arguments = [
+        "--robot",
+        "sim",
+        *(["--program", str(program)] if program else ["--example", "cup"]),
+    ]
     script = str(Path(sysconfig.get_path("scripts"), "pewam-control"))
     choice = ["--model", str(model)] if model else []
     seconds, megabytes = time_command([script, *arguments, *choice])

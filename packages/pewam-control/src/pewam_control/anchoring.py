@@ -144,6 +144,9 @@ class FreeEffect(Effect):
 class JointEffect(Effect):
     """An entity on a joint. Its track is a list of joint positions; the joint is found live."""
 
+    spacing = SPACING
+    """Between the path's frames, of which the hand covers one a step."""
+
     def __init__(self, program: Program, index: int, first_seen: Keypoints) -> None:
         super().__init__(program, index)
         joint = self.entity.joint
@@ -210,7 +213,7 @@ class JointEffect(Effect):
         way = np.sign(positions[np.abs(positions - positions[0]).argmax()] - positions[0])
         skip = 1 + int(np.append(way * moves[1:-1] > 0, True).argmax())
         moves, indices_left = np.append(0.0, moves[skip:]), indices_left[skip - 1 :]
-        cuts = stations(np.abs(np.diff(moves)) * self._metres_per_unit)
+        cuts = stations(np.abs(np.diff(moves)) * self._metres_per_unit, self.spacing)
         moves_at = np.interp(cuts, np.arange(len(moves)), moves)
         # Asking for a little more than the terminal overcomes friction and play.
         extra = np.sign(moves_at[-1] - moves_at[-2]) * min(0.006, self.tolerance / 2)

@@ -195,6 +195,9 @@ class StageRun:
             self._dwell()
         elif not self._in_touch(engaged=True):
             self._resume = 0.0 if self._carried else float(path.source[self.pointer])
+            if isinstance(effect, JointEffect) and not effect.push:
+                # A damped joint pulls out of the fingers at speed, and follows them slowly.
+                effect.spacing = 0.3 * SPACING
             if (
                 self.pointer < 2
                 and not effect.push

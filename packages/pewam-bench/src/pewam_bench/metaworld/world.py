@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 from effect_spec import Entity
 from metaworld.env_dict import ALL_V3_ENVIRONMENTS
-from pewam_control.geometry import CORNERS, UP, Array, norm
+from pewam_control.geometry import CORNERS, UP, Array, norm, unit
 from pewam_control.protocols import Limits, RobotState, Target
 
 from pewam_bench.mujoco_entities import MujocoScene, subtree
@@ -117,13 +117,17 @@ class World:
             self.miss = float(info["obj_to_target"]) if info["success"] else np.inf
 
     def _is_gripping(self) -> bool:
-        """Whether both pads touch one entity."""
-        pairs = self.env.data.contact.geom
-        left, right = (
-            {self.bodies.owners.get(geom) for geom in pairs[(pairs == pad).any(1)].ravel().tolist()}
-            for pad in (self.env.model.geom(f"{side}pad_geom").id for side in ("left", "right"))
-        )
-        return bool(left & right - {None})
+        """Whether the inner face of each pad presses on an entity."""
+        contacts, (left, right) = self.env.data.contact, self._pads()
+        for side, inward in (("left", unit(right - left)), ("right", unit(left - right))):
+            rows, column = np.nonzero(contacts.geom == self.env.model.geom(f"{side}pad_geom").id)
+            # A contact's normal points from its first geom to its second.
+            presses = (contacts.frame[rows, :3] @ inward) * (1 - 2 * column) > 0.5
+            if not self.bodies.owners.keys() & set(
+                contacts.geom[rows, 1 - column][presses].tolist()
+            ):
+                return False
+        return True
 
     def _pads(self) -> Array:
         return np.array([self.env.data.body(name).xpos for name in ("leftpad", "rightpad")])
