@@ -12,7 +12,7 @@ from pewam_control.sim.judge import true_terminal
 from pewam_control.sim.offscreen import Offscreen
 from pewam_control.sim.shapes import EDGES, box_of
 from pewam_control.sim.simulation import Simulation, Snapshot
-from pewam_control.sim.world import build_world
+from pewam_control.sim.world import build_world, light_up
 
 __all__ = ["Camera"]
 
@@ -28,11 +28,7 @@ class Camera:
         model = build_world(program, simulation.offsets, simulation.arm, visuals=True)
         self._data = mujoco.MjData(model)
         model.vis.global_.fovy = 32
-        model.vis.headlight.ambient, model.vis.headlight.diffuse = [0.45] * 3, [0.3] * 3
-        model.vis.headlight.specular = [0.1] * 3
-        model.vis.quality.shadowsize = 2048
-        model.vis.quality.numslices, model.vis.quality.numstacks = 24, 12
-        model.stat.extent, model.stat.center = 1.2, (0.35, 0.0, 0.2)
+        light_up(model)
         self._screen = Offscreen(model, width, height, spare=2 * _MOST_SEGMENTS)
         self.view = self._framing()
         """MuJoCo's free camera, which a caller may move."""

@@ -12,7 +12,16 @@ from pewam_control.sim.arm import Arm, quaternion
 from pewam_control.sim.mjcf import FLANGE, arm_spec, hand_spec
 from pewam_control.sim.shapes import HOLLOW, Part, box_of, parts_of
 
-__all__ = ["ARM_CONTYPE", "FRICTION", "SUBSTEPS", "add_scene", "body_name", "build_world", "colour_of"]
+__all__ = [
+    "ARM_CONTYPE",
+    "FRICTION",
+    "SUBSTEPS",
+    "add_scene",
+    "body_name",
+    "build_world",
+    "colour_of",
+    "light_up",
+]
 
 SUBSTEPS = 20
 FRICTION = 0.5
@@ -70,6 +79,15 @@ def add_scene(spec: mujoco.MjSpec, program: Program, offsets: Mapping[str, Array
     for name in program.entities:
         _add_entity(spec, program, name, offsets, bodies)
     _free_joints_from_their_frames(spec, program)
+
+
+def light_up(model: mujoco.MjModel) -> None:
+    """Set a world's lighting and detail for drawing."""
+    model.vis.headlight.ambient, model.vis.headlight.diffuse = [0.45] * 3, [0.3] * 3
+    model.vis.headlight.specular = [0.1] * 3
+    model.vis.quality.shadowsize = 2048
+    model.vis.quality.numslices, model.vis.quality.numstacks = 24, 12
+    model.stat.extent, model.stat.center = 1.2, (0.35, 0.0, 0.2)
 
 
 def _add_arm(spec: mujoco.MjSpec, arm: Arm, visuals: bool) -> None:
