@@ -1,6 +1,7 @@
 """A program's scene under contact physics, as the loop's robot and scene."""
 
 from collections.abc import Iterator
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import mujoco
@@ -14,6 +15,7 @@ from pewam_control.sim.judge import Verdict, judge
 from pewam_control.sim.layout import Layout
 from pewam_control.sim.servo import Servo
 from pewam_control.sim.shapes import box_of
+from pewam_control.sim.views import Views
 from pewam_control.sim.world import FRICTION, SUBSTEPS, body_name, build_world
 
 __all__ = ["MAX_DISTURBANCE", "Simulation", "Snapshot"]
@@ -35,7 +37,8 @@ class Snapshot:
 class Simulation:
     """Both a `Robot` and a `Scene`, of which `program` is the base-frame form.
 
-    `jitter` moves the starts and `push` shoves the first stage's entity, both in metres.
+    `jitter` moves the starts and `push` shoves the first stage's entity, both in metres. `starts`
+    (keypoints), `joints` and `limits` copy a real cell's scene, arm and workspace.
     """
 
     def __init__(
@@ -46,6 +49,9 @@ class Simulation:
         seed: int = 0,
         jitter: float = 0.0,
         push: float = 0.0,
+        starts: Mapping[str, Array] | None = None,
+        joints: Array | None = None,
+        limits: Limits | None = None,
     ) -> None:
         for label, metres in (("jitter", jitter), ("push", push)):
             if not 0 <= metres <= MAX_DISTURBANCE:
@@ -56,23 +62,27 @@ class Simulation:
             raise SetupError(f"seed is {seed}, but must be 0 or more")
         self.arm = load_arm(str(robot))
         self.program = program = _placed(program, self.arm)
-        starts = np.array([entity.keypoints for entity in program.entities.values()])
+        written = np.array([entity.keypoints for entity in program.entities.values()])
         table = program.table_height
-        home = self.arm.home(max(table + 0.3, float(starts[..., 2].max()) + 0.1))
-        self._limits = self.arm.limits(table, home)
+        home = self.arm.home(max(table + 0.3, float(written[..., 2].max()) + 0.1))
+        self._limits = limits or self.arm.limits(table, home)
         layout = Layout(program, self._limits)
         jitter_rng, push_rng = np.random.default_rng(seed).spawn(2)
         if jitter:
             layout.jitter(jitter, jitter_rng)
         self.offsets = layout.offsets
         """How far `jitter` moved each entity's start."""
-        self.model = build_world(program, self.offsets, self.arm)
+        seen = {name: box_of(points) for name, points in (starts or {}).items()}
+        for name, box in seen.items():
+            self.offsets[name] = box.centre - box_of(program.entities[name].keypoints).centre
+        rotations = {name: box.rotation for name, box in seen.items()}
+        self.model = build_world(program, self.offsets, self.arm, rotations=rotations)
         self.data = mujoco.MjData(self.model)
-        self.servo = Servo(self.arm, self.model, self.data, home)
+        self.servo = Servo(self.arm, self.model, self.data, home if joints is None else joints)
         self._bodies = np.array(
             [self.model.body(body_name(program, n)).id for n in program.entities]
         )
-        self._corners = CORNERS * box_of(starts).half[:, None]
+        self._corners = CORNERS * box_of(written).half[:, None]
         first = program.stages[0].entity
         self._first = list(program.entities).index(first)
         self._shove = layout.shove(first, push, push_rng) if push else np.zeros(3)
@@ -98,6 +108,14 @@ class Simulation:
 
     def keypoints(self) -> dict[str, Array]:
         return dict(zip(self.program.entities, self.history[-1].keypoints.copy(), strict=True))
+
+    def cameras(self, size: int) -> Views:
+        """A view from across the table and one from the wrist, drawn plainly to be quick."""
+        model = build_world(self.program, self.offsets, self.arm, visuals=True)
+        model.vis.quality.numslices, model.vis.quality.numstacks = 8, 4
+        model.vis.quality.numquads, model.vis.quality.shadowsize = 1, 0
+        model.stat.extent = 1.0
+        return Views(model, self.data, ("scene", "hand/wrist"), size)
 
     def command(self, target: Target) -> None:
         self._target = target

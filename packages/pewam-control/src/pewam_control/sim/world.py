@@ -47,9 +47,17 @@ def body_name(program: Program, name: str) -> str:
 
 
 def build_world(
-    program: Program, offsets: Mapping[str, Array], arm: Arm, *, visuals: bool = False
+    program: Program,
+    offsets: Mapping[str, Array],
+    arm: Arm,
+    *,
+    visuals: bool = False,
+    rotations: Mapping[str, Array] | None = None,
 ) -> mujoco.MjModel:
-    """The arm's joints come first, then the two fingers, then the entities'."""
+    """The arm's joints come first, then the two fingers, then the entities'.
+
+    `rotations` replace those of the entities that have no parent.
+    """
     spec = mujoco.MjSpec()
     spec.compiler.degree = False
     option = spec.option
@@ -62,6 +70,10 @@ def build_world(
     option.enableflags |= int(getattr(mujoco.mjtEnableBit, "mjENBL_MULTICCD", 0))
     _add_arm(spec, arm, visuals)
     add_scene(spec, program, offsets)
+    for name, rotation in (rotations or {}).items():
+        joint = program.entities[name].joint
+        if not (joint and joint.parent):
+            spec.body(body_name(program, name)).quat = quaternion(rotation)
     try:
         model = spec.compile()
     except ValueError as error:
@@ -141,6 +153,8 @@ def _add_table(spec: mujoco.MjSpec, height: float) -> None:
     floor = {"pos": UP * (min(height, 0) - 0.75), "size": (40, 40, 20)}
     spec.add_material(name="backdrop", rgba=(0.0070, 0.0077, 0.0086, 1), emission=100, specular=0)
     world.add_geom(type=_GEOM.mjGEOM_PLANE, material="backdrop", **floor, **decor)
+    eye = {"pos": (1.25, 0, height + 0.65), "quat": (0.64, 0.3, 0.3, 0.64), "fovy": 50}
+    world.add_camera(name="scene", **eye)
     light = world.add_light(pos=(1.0, -0.5, height + 2.4), dir=(-0.25, 0.2, -1))
     light.diffuse, light.specular, light.exponent = [0.35] * 3, [0.1] * 3, 0
 
