@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 from effect_spec import Contact, Program, Stage
 from pewam_bench.benchmark import Benchmark, Start, Trial
-from pewam_bench.mujoco_entities import MujocoScene, subtree
+from pewam_control.mujoco_entities import MujocoScene, subtree
 from pewam_control.protocols import HAND_DOWN, STEP_S, Limits, RobotState, Target
 
 HEIGHTS = {"low pad": 0.01, "high pad": 0.08}

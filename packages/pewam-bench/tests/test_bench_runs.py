@@ -111,6 +111,13 @@ def test_a_file_of_something_else_is_never_touched(run_gantry, content):
     assert "line 1" in result["error"]
 
 
+def test_a_restart_that_cannot_run_keeps_the_old_records(run_gantry):
+    run_gantry("--out", OUT, episodes=1)
+    before = OUT.read_bytes()
+    assert run_gantry("--out", OUT, "--restart", "--policy", "replay")[0] == 2
+    assert OUT.read_bytes() == before
+
+
 def test_two_runs_cannot_write_one_file(run_gantry):
     run_gantry("--out", OUT, episodes=1)
     with open_log(OUT, read_records(OUT)[0].setup):

@@ -77,6 +77,10 @@ class Trial(ABC):
         """The scene now, as (height, width, 3) bytes of RGB."""
         raise SetupError("This benchmark draws no frames. Leave out --video.")
 
+    def goal_image(self, size: int) -> Array:
+        """The demonstration's last frame, for a model that is conditioned on one."""
+        raise SetupError("This benchmark has no goal image. Choose another --model.")
+
     def close(self) -> None:  # noqa: B027
         """Free what the episode holds."""
 

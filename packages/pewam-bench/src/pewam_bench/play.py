@@ -69,7 +69,8 @@ def _drive(job: Job, trial: Trial, referee: _Referee) -> loop.Failure | None:
         gate=switches.gate,
         clock=switches.clock,
     )
-    planner = load_policy("pewam" if policy in LEARNED else policy, job.model, trial.seed)
+    name = "pewam" if policy in LEARNED else policy
+    planner = load_policy(name, job.model, trial.seed, goal=trial.goal_image)
     return loop.run(program, trial.robot, scene, planner, settings, referee).failure
 
 

@@ -96,16 +96,27 @@ def read_records(path: Path) -> list[Record]:
         raise SetupError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
 
 
-@dataclass(frozen=True)
 class Log:
-    """A run's file, open for more episodes."""
+    """A run's file, open for more episodes. Nothing in it changes until there is one to add."""
 
-    records: list[Record]
-    _file: BinaryIO
+    def __init__(self, path: Path, file: BinaryIO, setup: Setup, restart: bool) -> None:
+        file.seek(0)
+        data = file.read()
+        records, length = _read(path, data)
+        if records and records[0].setup != setup and not restart:
+            raise SetupError(
+                f"{path} holds a run with {records[0].setup.differences(setup)}. "
+                "Choose another --out, or replace that run with --restart."
+            )
+        self.records = [] if restart else records
+        self._file, self._length = file, 0 if restart else length
+        self._separator = b"\n" if data[: self._length][-1:] not in (b"", b"\n") else b""
 
     def add(self, record: Record) -> None:
-        self._file.write(record.line().encode())
+        self._file.truncate(self._length)
+        self._length += self._file.write(self._separator + record.line().encode())
         self._file.flush()
+        self._separator = b""
         self.records.append(record)
 
 
@@ -128,25 +139,8 @@ def open_log(path: Path, setup: Setup, restart: bool = False) -> Iterator[Log]:
             ) from error
         with lock:
             try:
-                yield Log(_resume(path, file, setup, restart), file)
+                yield Log(path, file, setup, restart)
             finally:
                 if path.is_file() and not path.stat().st_size:
                     path.unlink()
                 Path(f"{path}.lock").unlink(missing_ok=True)
-
-
-def _resume(path: Path, file: BinaryIO, setup: Setup, restart: bool) -> list[Record]:
-    file.seek(0)
-    data = file.read()
-    records, length = _read(path, data)
-    if restart:
-        records, length = [], 0
-    if records and records[0].setup != setup:
-        raise SetupError(
-            f"{path} holds a run with {records[0].setup.differences(setup)}. "
-            "Choose another --out, or replace that run with --restart."
-        )
-    file.truncate(length)
-    if length and not data[:length].endswith(b"\n"):
-        file.write(b"\n")
-    return records

@@ -9,11 +9,11 @@ from effect_perception import CompileError, Demonstration, compile_program
 from effect_spec import Entity, Program
 from metaworld.policies import ENV_POLICY_MAP
 from pewam_control.geometry import Array
+from pewam_control.mujoco_entities import Recorder, subtree
 from pewam_control.protocols import STEP_S
 
 from pewam_bench.benchmark import NoProgram
 from pewam_bench.metaworld.world import MARKER, STEPS_PER_COMMAND, World
-from pewam_bench.mujoco_entities import Recorder, subtree
 
 __all__ = ["DEMO_SEEDS", "Recording", "program_of", "recording_of"]
 

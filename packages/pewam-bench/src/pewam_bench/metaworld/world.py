@@ -9,9 +9,8 @@ import numpy as np
 from effect_spec import Entity
 from metaworld.env_dict import ALL_V3_ENVIRONMENTS
 from pewam_control.geometry import CORNERS, UP, Array, norm, unit
+from pewam_control.mujoco_entities import MujocoScene, subtree
 from pewam_control.protocols import Limits, RobotState, Target
-
-from pewam_bench.mujoco_entities import MujocoScene, subtree
 
 __all__ = ["ENV_STEPS", "MARKER", "STEPS_PER_COMMAND", "World"]
 
