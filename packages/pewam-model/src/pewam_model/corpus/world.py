@@ -51,6 +51,8 @@ class _Episode:
         self._state = RobotState(position, rotation, min(rng.uniform(0, 0.14), widest))
         self._hand, self._widest, self._squeezing = HandWatch(), widest, False
         self.run = StageRun(program, 0, limits, dict(self._scene), self._hand, Settings(attempts=2))
+        if rng.random() < 0.2:
+            self.run.effect.spacing *= rng.uniform(0.25, 0.7)
         self.look()
 
     def look(self) -> None:
