@@ -83,6 +83,14 @@ class Entity(_FreezesMappings):
         """Whether its turn about its own z means nothing."""
         return self.shape in ("cylinder", "vessel") if self.symmetric is None else self.symmetric
 
+    @property
+    def color(self) -> Point | None:
+        """The appearance's `color`, if that is red, green and blue from 0 to 1."""
+        given = (self.appearance or {}).get("color")
+        parts = tuple(given) if isinstance(given, (tuple, list)) else ()
+        valid = all(isinstance(part, (int, float)) and 0 <= part <= 1 for part in parts)
+        return parts if valid and len(parts) == 3 else None
+
 
 @dataclass(frozen=True)
 class Contact(_FreezesMappings):

@@ -1,80 +1,60 @@
-"""The places in the first views where an entity could be, each with the cost of believing it."""
+"""The places where an entity could be, each with the cost of believing it.
 
-from collections.abc import Iterator, Sequence
+A cost is a sum of squared errors, each in units of what noise and occlusion often cause.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from effect_spec import Entity
 from scipy.spatial.transform import Rotation
 
 from effect_perception.demonstration import Array
-from effect_perception.live.cloud import Cloud, clusters, joined, sample, tone, voxels
+from effect_perception.live.cloud import tone
 from effect_perception.live.fitting import NOISE, evidence, misfit, refine
 from effect_perception.live.freedom import freedom_of
-from effect_perception.live.ground import CLEARANCE, Ground
+from effect_perception.live.sight import Sight
 from effect_perception.live.skin import Skin, is_round
-from effect_perception.live.values import View
 from effect_perception.poses import UP, Poses
 from effect_perception.shapes import fit_entity
 from effect_perception.shapes.cloud import thinned
-from effect_perception.shapes.fit import FEWEST_POINTS
 
-__all__ = ["Candidate", "Sight", "Wanted", "candidates", "colour_of", "points_of", "turned"]
+__all__ = ["Candidate", "Wanted", "candidates", "turned"]
 
-_VOXEL, _GAP = 0.004, 0.009
-_RANGE = 2.0
-_PIXELS = 160_000
-_WORST = 10.0
+_WORST = 8.0
+_NOT_IDEAL, _ON_SOMETHING_ELSE, _CUT_SHORT = 2.0, 4.0, 4.0
 _REACHES = (0.03, 0.02, 0.012, 0.008, 0.006, 0.006)
-
-
-def turned(pose: Poses, yaw: float) -> Poses:
-    return pose.moved(Rotation.from_rotvec(yaw * UP).as_matrix(), pose.centre, np.zeros(3))
-
-
-def colour_of(entity: Entity) -> Array | None:
-    """As RGB bytes, if the program gives one."""
-    colour = (entity.appearance or {}).get("color")
-    parts = tuple(colour) if isinstance(colour, tuple | list) else ()
-    if len(parts) == 3 and all(isinstance(part, int | float) and 0 <= part <= 1 for part in parts):
-        return 255 * np.array(parts)
-    return None
-
-
-class Sight:
-    """What stands on the table in the first views."""
-
-    def __init__(self, views: Sequence[View], ground: Ground) -> None:
-        self.views, self.ground = views, ground
-        cloud = joined([sample(view, _PIXELS) for view in views])
-        near = np.linalg.norm(cloud.points - cloud.eyes, axis=1) < _RANGE
-        self.cloud = voxels(cloud.where(near & (ground.height(cloud.points) > -NOISE)), _VOXEL)
-        self.heights = ground.height(self.cloud.points)
-
-    @cached_property
-    def things(self) -> list[Array]:
-        """Groups of points: those that touch, and those that touch and have one colour."""
-        raised = self.heights > CLEARANCE
-        return self.groups(raised) + self.groups(raised, contrast=0.5)
-
-    def groups(self, chosen: Array, contrast: float = np.inf) -> list[Array]:
-        indices = np.flatnonzero(chosen)
-        return [indices[group] for group in clusters(self.cloud.where(indices), _GAP, contrast)]
 
 
 @dataclass(frozen=True)
 class Wanted:
-    """An entity to look for. With parts on joints, `skin` and `outline` take those in too."""
+    """An entity to look for. With parts on joints, `skin` and `standing` take those in too."""
 
     entity: Entity
     written: Poses
+    standing: Poses
+    """The upright box round it, in the program."""
     level: float
     """The height of its underside above the table, in the program."""
     skin: Skin
-    outline: Array
-    """The written corners of all its parts."""
     has_parts: bool
+
+    @property
+    def is_upright(self) -> bool:
+        return bool(abs(self.written.axes[2, 2]) > 0.9)
+
+    @property
+    def spins(self) -> bool:
+        """Whether its shape is the same at any turn about the vertical."""
+        half = self.written.half
+        return bool(is_round(self.entity) and self.is_upright and np.ptp(half[:2]) < 0.1 * half[0])
+
+    @property
+    def colour(self) -> Array | None:
+        """As RGB bytes, if the program gives one."""
+        colour = self.entity.color
+        return None if colour is None else 255 * np.array(colour)
 
 
 @dataclass(frozen=True)
@@ -82,87 +62,78 @@ class Candidate:
     pose: Poses
     cost: float
     members: Array
-    """The indices of its points in the `Sight`."""
+    """Its own points in the `Sight`."""
     is_ideal: bool
     """Whether the entity's ideal shape fits those points."""
 
 
-def _groups(wanted: Wanted, sight: Sight, size: Array) -> Iterator[Array]:
-    """Groups of about the right size, cut out in several ways, since things touch and stack."""
-    heights, groups = sight.heights, list(sight.things)
-    for level in {0.0, round(wanted.level, 2)}:
-        groups += sight.groups((heights > level + CLEARANCE) & (heights < level + size[2] + NOISE))
-    if (colour := colour_of(wanted.entity)) is not None:
-        alike = np.linalg.norm(tone(sight.cloud.colours) - tone(colour), axis=1) < 1.2
-        groups += sight.groups(alike & ((heights > CLEARANCE) | (size[2] < 2 * CLEARANCE)))
-    kept: list[Array] = []
-    for group in groups:
-        spread = np.linalg.norm(np.ptp(sight.cloud.points[group, :2], axis=0))
-        fits = 0.4 * size[:2].max() < spread < 1.6 * np.linalg.norm(size[:2]) + 0.03
-        if fits and len(group) >= FEWEST_POINTS and heights[group].max() > 0.6 * size[2] - NOISE:
-            if not any(len(np.setxor1d(group, old, True)) < 0.05 * len(group) for old in kept):
-                kept.append(group)
-                yield group
+def turned(pose: Poses, yaw: float) -> Poses:
+    return pose.moved(Rotation.from_rotvec(yaw * UP).as_matrix(), pose.centre, np.zeros(3))
 
 
-def _standing(wanted: Wanted) -> Poses:
-    """The upright box round the outline, lined up with the entity's most level axis."""
-    axes = wanted.written.axes
-    x, y, _ = axes[:, np.abs(axes[2]).round(1).argmin()]
-    frame = Rotation.from_rotvec(np.arctan2(y, x) * UP).as_matrix()
-    low, high = (wanted.outline @ frame).min(0), (wanted.outline @ frame).max(0)
-    return Poses(frame @ (low + high) / 2, frame, (high - low) / 2)
+def _level(wanted: Wanted, heights: Array, top: float) -> tuple[float, float]:
+    """It stands on the table, or as high as in the program, or on whatever its top implies."""
+    tall = 2 * wanted.standing.half[2]
+    level = min((0.0, wanted.level), key=lambda height: abs(height + tall - top))
+    cost = ((top - tall - level) / (0.005 + 0.06 * tall)) ** 2
+    if cost > _ON_SOMETHING_ELSE and heights.min() > top - tall - NOISE > 0:
+        return top - tall, _ON_SOMETHING_ELSE + (top - tall) / 0.1
+    return level, cost
 
 
-def _judged(wanted: Wanted, standing: Poses, sight: Sight, group: Array) -> Iterator[Candidate]:
-    entity, cloud, size = wanted.entity, sight.cloud.where(group), 2 * standing.half
+def _settled(wanted: Wanted, pose: Poses, sight: Sight, group: Array) -> Candidate | None:
+    """The ideal shape fitted to the group from this start, if it fits."""
+    cloud, skin = sight.cloud.where(group), wanted.skin
+    freedom = freedom_of(wanted.entity, pose, standing=True) * [1, 1, 1, 0, 0, 1]
+    pose = refine(skin, pose, cloud.where(thinned(np.arange(len(group)), 500)), freedom, _REACHES)
+    noise = NOISE * ((cloud.points - cloud.eyes) ** 2).sum(1).clip(1, 2)
+    on, found = misfit(skin, pose, cloud) < noise, evidence(skin, pose, sight.views)
+    if on.mean() < 0.8 or found.doubt > 0.06 or found.confirmed < 0.2 * found.facing:
+        return None
+    return Candidate(
+        pose, ((1 - on.mean()) / 0.15) ** 2 + (found.doubt / 0.04) ** 2, group[on], True
+    )
+
+
+def _judged(wanted: Wanted, sight: Sight, group: Array) -> Iterator[Candidate]:
+    cloud, standing, size = sight.cloud.where(group), wanted.standing, 2 * wanted.standing.half
+    cost = _CUT_SHORT * sight.goes_on_above(group)
+    if wanted.colour is not None:
+        cost += ((tone(np.median(cloud.colours, axis=0)) - tone(wanted.colour)) ** 2).sum()
+    if cost > _WORST:
+        return
     eyes, counts = np.unique(cloud.eyes, axis=0, return_counts=True)
-    eye, lowest = eyes[counts.argmax()], cloud.points[:, 2].min()
-    floor = float((cloud.points[:, 2] - sight.heights[group]).mean())
+    eye, floor = eyes[counts.argmax()], float((cloud.points[:, 2] - sight.heights[group]).mean())
     fitted = fit_entity(cloud.points, floor, eye)
     seen = Poses.fit(fitted.keypoints)
-    # It stands on the table, or as high as in the program, or on whatever its top implies.
-    under = 2 * seen.half[2] - size[2]
-    level = min((0.0, wanted.level), key=lambda height: abs(height - under))
-    off = (under - level) / (0.005 + 0.06 * size[2])
-    if off > 1.5 and lowest - floor > under - NOISE:
-        level, off = under, 1.5
-    common = off**2
-    if (colour := colour_of(entity)) is not None:
-        common += float(((tone(np.median(cloud.colours, axis=0)) - tone(colour)) ** 2).sum())
-    sample_ = cloud.where(thinned(np.arange(len(group)), 500))
-    upright = abs(wanted.written.axes[2, 2]) > 0.9
-    spins = is_round(entity) and upright and np.ptp(size[:2]) < 0.1 * size[0]
-    for quarter in range(4 if wanted.has_parts else 1 if spins else 2):
+    level, by_level = _level(wanted, sight.heights[group], 2 * seen.half[2])
+    cost += by_level
+    for quarter in range(4 if wanted.has_parts else 1 if wanted.spins else 2):
         spare = size[:2] - 2 * np.roll(seen.half[:2], quarter)
         scale = np.where(spare > 0, 0.008 + 0.12 * size[:2], 0.006 + 0.06 * size[:2])
-        by_size = float(((spare / scale) ** 2).sum())
-        if common + by_size > 3 * _WORST:
+        by_size = ((spare / scale) ** 2).sum()
+        if cost > _WORST or by_size > 3 * _WORST:
             continue
         frame = turned(seen, quarter * np.pi / 2).axes
         # What is missing is on the far side.
         away = np.sign((seen.centre - eye) @ frame)[:2] * (spare / 2 - NOISE).clip(0)
         centre = seen.centre + frame[:, :2] @ away * (not is_round(fitted))
         centre[2] = floor + level + standing.half[2]
-        turn = np.eye(3) if spins else frame @ standing.axes.T
+        turn = np.eye(3) if wanted.spins else frame @ standing.axes.T
         pose = wanted.written.moved(turn, standing.centre, centre - standing.centre)
-        freedom = freedom_of(entity, pose, standing=True) * [1, 1, 1, 0, 0, 1]
-        ideal = refine(wanted.skin, pose, sample_, freedom, _REACHES)
-        strays = float((misfit(wanted.skin, ideal, sample_) > NOISE).mean())
-        found = evidence(wanted.skin, ideal, sight.views)
-        if strays < 0.2 and found.doubt < 0.06 and found.confirmed > 0.2 * found.facing:
-            cost = (strays / 0.15) ** 2 + (found.doubt / 0.04) ** 2 + min(by_size, 2.0)
-            yield Candidate(ideal, common + cost, group, True)
+        if ideal := _settled(wanted, pose, sight, group):
+            yield Candidate(ideal.pose, cost + ideal.cost + min(by_size, 2), ideal.members, True)
         else:
-            unlike = upright and (fitted.shape != entity.shape) + (is_round(fitted) != spins)
-            yield Candidate(pose, common + by_size + 2 + unlike, group, False)
+            unlike = (fitted.shape != wanted.entity.shape) + (is_round(fitted) != wanted.spins)
+            inside = (np.abs(pose.to_own(cloud.points)) < pose.half + 2 * NOISE).all(1)
+            total = cost + by_size + _NOT_IDEAL + unlike * wanted.is_upright
+            yield from [Candidate(pose, total, group[inside], False)] if inside.any() else ()
 
 
 def candidates(wanted: Wanted, sight: Sight) -> list[Candidate]:
     """The cheapest at each distinct place, cheapest first."""
-    standing = _standing(wanted)
-    groups = _groups(wanted, sight, 2 * standing.half)
-    found = [each for group in groups for each in _judged(wanted, standing, sight, group)]
+    groups = sight.groups(2 * wanted.standing.half, wanted.level, wanted.colour)
+    found = [each for group in groups for each in _judged(wanted, sight, group)]
     distinct: list[Candidate] = []
     for candidate in sorted(found, key=lambda each: each.cost):
         apart = (
@@ -172,11 +143,3 @@ def candidates(wanted: Wanted, sight: Sight) -> list[Candidate]:
         if candidate.cost < _WORST and all(apart):
             distinct.append(candidate)
     return distinct
-
-
-def points_of(sight: Sight, pose: Poses, margin: float = NOISE) -> Cloud:
-    """The points in a box, less those of whatever it stands on."""
-    points = sight.cloud.points
-    inside = (np.abs((points - pose.centre) @ pose.axes) < pose.half + margin).all(1)
-    above = points[:, 2] > pose.centre[2] - pose.reach + min(CLEARANCE, float(pose.reach))
-    return sight.cloud.where(inside & above)

@@ -7,9 +7,10 @@ import numpy as np
 from effect_spec import Program
 
 from effect_perception.camera import transformed
-from effect_perception.live.candidates import Candidate, Sight, Wanted, candidates, turned
+from effect_perception.live.candidates import Candidate, Wanted, candidates, turned
 from effect_perception.live.cloud import pixels_of
 from effect_perception.live.fitting import evidence
+from effect_perception.live.sight import Sight
 from effect_perception.live.skin import ideal_skin, united
 from effect_perception.live.values import Click, FindError
 from effect_perception.poses import Poses
@@ -42,8 +43,13 @@ def _wanted(program: Program, name: str) -> Wanted:
     ]
     outline = np.concatenate([pose.keypoints() for pose in poses])
     level = float(outline[:, 2].min()) - program.table_height
+    axes = poses[0].axes
+    x, y, _ = axes[:, np.abs(axes[2]).round(1).argmin()]
+    frame = turned(Poses(np.zeros(3), np.eye(3), np.zeros(3)), np.arctan2(y, x)).axes
+    low, high = (outline @ frame).min(0), (outline @ frame).max(0)
+    standing = Poses(frame @ (low + high) / 2, frame, (high - low) / 2)
     skin = united(parts, poses[0])
-    return Wanted(program.entities[name], poses[0], level, skin, outline, len(members) > 1)
+    return Wanted(program.entities[name], poses[0], standing, level, skin, len(members) > 1)
 
 
 def _clicked(name: str, click: Click, sight: Sight, found: list[Candidate]) -> list[Candidate]:
@@ -102,10 +108,7 @@ def _assigned(
         chosen[name] = taken = rivals(name)[0]
         for other in left:
             options[other] = [
-                each
-                for each in options[other]
-                if np.isin(each.members, taken.members).mean() < 0.6
-                or np.isin(taken.members, each.members).mean() < 0.6
+                each for each in options[other] if np.isin(each.members, taken.members).mean() < 0.6
             ]
     return chosen
 

@@ -8,7 +8,6 @@ import numpy as np
 from effect_spec import Program
 from effect_spec.program import HOLLOW
 
-from effect_perception.live.candidates import Sight, points_of
 from effect_perception.live.cloud import FEWEST
 from effect_perception.live.estimate import Estimate
 from effect_perception.live.finding import Found, find, parent_of
@@ -17,6 +16,7 @@ from effect_perception.live.follower import Follower
 from effect_perception.live.freedom import Slider
 from effect_perception.live.grasp import gap_to, grips, pushed
 from effect_perception.live.ground import ground_of
+from effect_perception.live.sight import Sight
 from effect_perception.live.skin import ideal_skin, is_round, seen_skin
 from effect_perception.live.values import (
     Click,
@@ -192,7 +192,7 @@ class Tracker:
         else:
             zero = pose = found[name].pose
             is_ideal = found[name].is_ideal
-        cloud = points_of(sight, pose)
+        cloud = sight.within(pose)
         if is_ideal:
             cloud = cloud.where(misfit(skin, pose, cloud) < NOISE)
         elif len(cloud.points) >= 2 * FEWEST:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 from effect_perception.camera import Frame, Intrinsics
+from effect_perception.camera.noise import with_sensor_noise
 from effect_perception.live import View
-from scipy import ndimage
 
 from pewam_control.geometry import UP, Array, cross, norm, unit
 from pewam_control.sim.offscreen import Offscreen
@@ -30,21 +30,6 @@ class Mount(NamedTuple):
         pose = np.eye(4)
         pose[:3] = np.column_stack([right, cross(forward, right), forward, self.eye])
         return pose
-
-
-def _noisy(frame: Frame, rng: np.random.Generator) -> Frame:
-    depth = frame.depth
-    coarse = rng.standard_normal((depth.shape[0] // 4 + 1, depth.shape[1] // 4 + 1), np.float32)
-    blotches = coarse.repeat(4, 0).repeat(4, 1)[: depth.shape[0], : depth.shape[1]]
-    mean = ndimage.uniform_filter(depth, 3)
-    edge, draw = np.abs(mean - depth) > 0.004, rng.random(depth.shape, np.float32)
-    out = np.where(edge & (draw < 0.3), mean, depth)
-    out = out + depth**2 * (
-        0.0018 * ndimage.uniform_filter(blotches, 3)
-        + 0.001 * rng.standard_normal(depth.shape, np.float32)
-    )
-    out[(edge & (draw > 0.6)) | (draw > 0.99)] = 0
-    return Frame(frame.color, frame.time, np.round(out, 3), frame.intrinsics)
 
 
 class DepthCameras:
@@ -82,6 +67,6 @@ class DepthCameras:
             camera.azimuth, camera.elevation = np.degrees(np.arctan2([y, z], [x, np.hypot(x, y)]))
             self.screen.update(self._data, qpos, camera)
             color, depth = self.screen.draw()
-            frame = _noisy(Frame(color, time_s, depth, self._intrinsics), rng)
+            frame = with_sensor_noise(Frame(color, time_s, depth, self._intrinsics), rng)
             views.append(View(frame, mount.base_from_camera(), name))
         return views

@@ -252,8 +252,4 @@ def _meet(a: Box, b: Box) -> bool:
 
 
 def colour_of(entity: Entity, index: int) -> tuple[float, ...]:
-    colour = (entity.appearance or {}).get("color")
-    parts = tuple(colour) if isinstance(colour, tuple | list) else ()
-    if len(parts) == 3 and all(isinstance(part, int | float) and 0 <= part <= 1 for part in parts):
-        return parts
-    return _FURNITURE if entity.fixed else _PALETTE[index % len(_PALETTE)]
+    return entity.color or (_FURNITURE if entity.fixed else _PALETTE[index % len(_PALETTE)])
