@@ -13,7 +13,8 @@ from pewam_model.network import QUERIES
 from pewam_model.network.frame import View
 from pewam_model.network.streams import decode_keypoints, decode_plan, encode_hand, encode_program
 from pewam_model.network.streams import split as split_streams
-from pewam_model.training.objective import Sampler, stream_losses
+from pewam_model.training.batches import Sampler
+from pewam_model.training.objective import stream_losses
 from pewam_model.windows import FLAGS, INPUTS, Corpus
 
 

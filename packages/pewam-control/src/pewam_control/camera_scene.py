@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from time import perf_counter
 
+import numpy as np
 from effect_perception.live import Click, FindError, Gripper, Patience, Tracker, View
 from effect_spec import Program
 
@@ -12,6 +13,7 @@ from pewam_control.anchoring import register
 from pewam_control.geometry import Array
 from pewam_control.loop import Step
 from pewam_control.protocols import Limits, Robot, RobotState, SetupError, StopError, Target
+from pewam_control.senses import VIEWS, Cameras, square
 
 __all__ = ["CameraScene", "gripper_of"]
 
@@ -47,13 +49,14 @@ class CameraScene:
         clicks: Mapping[str, Click] | None = None,
         patience: Patience = _PATIENCE,
     ) -> None:
-        self._robot, self._views, self._clock = robot, views, clock
+        self._robot, self._new_views, self._clock = robot, views, clock
+        self._pictures: dict[str, Array] = {}
         self._squeezing, self._stage = False, 0
         self._hands: deque[tuple[float, Gripper]] = deque(maxlen=40)
         self.update_ms: list[float] = []
         """The time of each update that had a frame."""
         try:
-            self._tracker = Tracker(program, views(), clicks, self._gripper(), patience)
+            self._tracker = Tracker(program, self._views(), clicks, self._gripper(), patience)
         except FindError as error:
             raise SetupError(str(error)) from error
         self.program = register(program, self.keypoints()) if program.frame == "table" else program
@@ -71,6 +74,20 @@ class CameraScene:
             raise StopError(f"the track is {trouble.kind}. {trouble.message}")
         self._squeezing = bool(target.opening == 0)
         self._robot.command(target)
+
+    def cameras(self, size: int) -> Cameras:
+        """The newest pictures, for the `paper` preset: the fixed camera's, then the wrist's."""
+        names = list(self._pictures)
+        if len(names) < len(VIEWS):
+            raise SetupError(
+                f"this model sees a fixed camera and then one on the wrist, and there is only {names}"
+            )
+        return lambda: np.array([square(self._pictures[n], size) for n in names[: len(VIEWS)]])
+
+    def _views(self) -> Sequence[View]:
+        views = self._new_views()
+        self._pictures |= {view.camera: view.frame.color for view in views}
+        return views
 
     def keypoints(self) -> dict[str, Array]:
         views, now, gripper = self._views(), self._clock(), self._gripper()

@@ -104,6 +104,8 @@ def run(
     outcome = Outcome(failure=too_wide(program, limits))
     if outcome.failure:
         return outcome
+    if connect := getattr(policy, "connect", None):
+        connect(program, robot)
     guard, hand = Guard(limits, robot.state()), HandWatch()
     squeezing, held = False, None
     for index, stage in enumerate(program.stages):

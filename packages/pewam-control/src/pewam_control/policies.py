@@ -1,21 +1,23 @@
 """The two policies: the network through onnxruntime, and its geometric teacher."""
 
-from functools import cache
+from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from effect_spec import Program
 
-from pewam_control.geometry import from_rotvec
+from pewam_control.geometry import Array, from_rotvec
 from pewam_control.observation import HORIZON, Observation
-from pewam_control.protocols import Plan, Policy, SetupError
+from pewam_control.protocols import Plan, Policy, Robot, SetupError
+from pewam_control.runtime import CONTRACT, Runtime
 from pewam_control.teacher import teach
 
-__all__ = ["CONTRACT", "DEFAULT_MODEL", "GeometricPolicy", "NetworkPolicy", "load_policy"]
+__all__ = ["CONTRACT", "DEFAULT_MODEL", "GeometricPolicy", "Goal", "NetworkPolicy", "load_policy"]
 
 DEFAULT_MODEL = Path(__file__).parent / "models" / "compact.onnx"
-CONTRACT = 1
-"""The version of the ONNX inputs and outputs that this package speaks."""
+Goal = Callable[[int], Array]
+"""Gives the scene camera's view of the finished task, as a square of the side that is asked for."""
 
 
 class GeometricPolicy:
@@ -27,57 +29,81 @@ class GeometricPolicy:
         return Plan(lesson.positions[0], lesson.rotations[0], np.full(HORIZON, opening))
 
 
-@cache
-def _session(path: Path, modified_ns: int) -> Any:
-    try:
-        import onnxruntime
-    except ImportError as error:
-        raise SetupError(
-            "the model needs onnxruntime: install it with `pip install onnxruntime`"
-        ) from error
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    try:
-        session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-    except Exception as error:  # onnxruntime's errors share no narrower base class.
-        raise SetupError(f"{path} is not an ONNX model that can be loaded: {error}") from error
-    contract = session.get_modelmeta().custom_metadata_map.get("pewam_contract")
-    if contract is None:
-        raise SetupError(f"{path} is not a PEWAM model: make one with `pewam-model export`")
-    if contract != str(CONTRACT):
-        raise SetupError(
-            f"{path} has contract version {contract} and this pewam-control reads version "
-            f"{CONTRACT}: upgrade pewam-control"
-        )
-    return session
+@lru_cache(maxsize=4)
+def _runtime(path: Path, modified_ns: int, device: str) -> Runtime:
+    return Runtime(path, device)
 
 
 class NetworkPolicy:
     """An exported model. Every motion and gripper command in its plans is the network's."""
 
-    def __init__(self, model: Path = DEFAULT_MODEL, seed: int = 0) -> None:
+    def __init__(
+        self,
+        model: Path = DEFAULT_MODEL,
+        seed: int = 0,
+        device: str = "cpu",
+        goal: Goal | Path | None = None,
+    ) -> None:
         if not model.is_file():
             raise SetupError(f"there is no model file at {model}")
-        self._session = _session(model.resolve(), model.stat().st_mtime_ns)
-        self._noise_shape = {i.name: i.shape for i in self._session.get_inputs()}["noise"]
-        self._random = np.random.default_rng(seed)
+        self._runtime = _runtime(model.resolve(), model.stat().st_mtime_ns, device)
+        self._model, self._goal, self._random = model, goal, np.random.default_rng(seed)
+        self._sense: Callable[[], dict[str, Array]] | None = None
+        if "goal_image" in self._runtime.inputs and goal is None:
+            raise SetupError(f"{model} is conditioned on a goal image: give one with --goal-image")
+        if "goal_image" not in self._runtime.inputs and isinstance(goal, Path):
+            raise SetupError(f"{model} is not conditioned on a goal image: drop --goal-image")
+
+    def connect(self, program: Program, robot: Robot) -> None:
+        """Gives a model that sees images its cameras and joint angles. The loop calls it."""
+        inputs = self._runtime.inputs
+        if "images" not in inputs:
+            return
+        from pewam_control.senses import Proprioception, Sighted, instruction, read_image, square
+
+        if not isinstance(robot, Sighted):
+            raise SetupError(
+                f"{self._model} sees two camera views, and this robot has no cameras: give it a "
+                "fixed one and one on the wrist, or use a compact model"
+            )
+        size = inputs["images"].shape[2]
+        cameras, proprioception = robot.cameras(size), Proprioception()
+        fixed = {"instruction": instruction(program.name)}
+        if isinstance(self._goal, Path):
+            fixed["goal_image"] = square(read_image(self._goal), size)
+        elif "goal_image" in inputs and self._goal is not None:
+            fixed["goal_image"] = self._goal(size)
+        self._sense = lambda: (
+            {"images": cameras(), "proprio": proprioception(robot.state())} | fixed
+        )
 
     def plan(self, observation: Observation) -> Plan:
-        inputs = {k: v.astype(np.float32)[None] for k, v in observation._asdict().items()}
-        inputs["noise"] = self._random.standard_normal(self._noise_shape, dtype=np.float32)
-        positions, turns, openings = (
-            output[0].astype(float)
-            for output in self._session.run(["positions", "turns", "openings"], inputs)
-        )
-        return Plan(positions, from_rotvec(turns) @ observation.rotation, openings)
+        inputs, wanted = observation._asdict(), self._runtime.inputs
+        if self._sense is not None:
+            inputs |= self._sense()
+        elif "images" in wanted:
+            raise SetupError(f"{self._model} sees images: call connect(program, robot) first")
+        inputs["noise"] = self._random.standard_normal(wanted["noise"].shape, dtype=np.float32)
+        plan = self._runtime.run(inputs)
+        rotations = from_rotvec(plan["turns"]) @ observation.rotation
+        return Plan(plan["positions"], rotations, plan["openings"])
 
 
-def load_policy(name: str, model: Path | None = None, seed: int = 0) -> Policy:
+def load_policy(
+    name: str,
+    model: Path | None = None,
+    seed: int = 0,
+    device: str = "cpu",
+    goal: Goal | Path | None = None,
+) -> Policy:
     """`pewam` runs the shipped model, or the one given; `geometric` runs the teacher."""
     if name == "pewam":
-        return NetworkPolicy(Path(model or DEFAULT_MODEL), seed)
+        return NetworkPolicy(Path(model or DEFAULT_MODEL), seed, device, goal)
     if name != "geometric":
         raise SetupError(f"there is no policy {name!r}: choose pewam or geometric")
-    if model is not None:
-        raise SetupError("the geometric policy uses no model: drop --model, or use --policy pewam")
+    if model is not None or device != "cpu" or isinstance(goal, Path):
+        raise SetupError(
+            "the geometric policy uses no model: drop --model, --device and --goal-image, or use "
+            "--policy pewam"
+        )
     return GeometricPolicy()

@@ -124,4 +124,6 @@ class Scene(Protocol):
 
 
 class Policy(Protocol):
+    """If it also has `connect(program, robot)`, the loop calls that before any motion."""
+
     def plan(self, observation: Observation) -> Plan: ...

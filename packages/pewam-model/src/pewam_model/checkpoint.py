@@ -1,5 +1,6 @@
 """Weights and training state as safetensors, with the network's shape in the metadata."""
 
+import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -9,16 +10,28 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors.torch import load_file, save
 from torch import Tensor
 
-from pewam_model import ModelError
+from pewam_model import SHIPPED_WEIGHTS, ModelError
 from pewam_model.network import Network
 from pewam_model.recipes import NetworkConfig
 
-__all__ = ["load_network", "read", "save_network", "write_atomically"]
+__all__ = [
+    "FILE",
+    "digest",
+    "find_weights",
+    "load_network",
+    "read",
+    "read_config",
+    "save_network",
+    "write_atomically",
+]
 
 VERSION = 1
+FILE = "model.safetensors"
+"""The weights' name in a run's folder or a Hugging Face repository."""
+_HUB = "hf:"
 _WEIGHTS = "network."
 
 
@@ -28,6 +41,28 @@ def _named(path: Path) -> Iterator[None]:
         yield
     except (OSError, SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
         raise ModelError(f"{path} is not a PEWAM checkpoint that can be read: {error}") from error
+
+
+def find_weights(source: str | Path) -> Path:
+    """From `shipped`, a file, a run's folder, or `hf:OWNER/NAME[@REVISION]`, which is fetched."""
+    if not str(source).startswith(_HUB):
+        path = SHIPPED_WEIGHTS if source == "shipped" else Path(source)
+        return path / FILE if path.is_dir() else path
+    import huggingface_hub
+
+    repository, _, revision = str(source).removeprefix(_HUB).lstrip("/").partition("@")
+    try:
+        return Path(huggingface_hub.hf_hub_download(repository, FILE, revision=revision or None))
+    except Exception as error:  # The hub's errors and its HTTP client's share no narrower base.
+        raise ModelError(
+            f"cannot fetch {FILE} from the Hugging Face repository {repository!r} (a private one "
+            f"needs `hf auth login`): {error}"
+        ) from error
+
+
+def digest(path: Path) -> str:
+    with _named(path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:12]
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -50,21 +85,34 @@ def save_network(
     write_atomically(path, save({**tensors, **(extra or {})}, {"pewam": json.dumps(about)}))
 
 
-def read(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
-    """Every tensor in a checkpoint, and what was said about it."""
+def _about(path: Path) -> dict[str, Any]:
     with _named(path), safe_open(path, "pt") as file:
-        about = json.loads(file.metadata()["pewam"])
+        if "pewam" not in (metadata := file.metadata() or {}):
+            raise ValueError("it holds some other kind of model")
+        about: dict[str, Any] = json.loads(metadata["pewam"])
         if about["version"] != VERSION:
             raise ModelError(
                 f"{path} is a version {about['version']} checkpoint: upgrade pewam-model"
             )
-        return {name: file.get_tensor(name) for name in file.keys()}, about  # noqa: SIM118
+        return about
+
+
+def read(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """Every tensor in a checkpoint, and what was said about it."""
+    about = _about(path)
+    with _named(path):
+        return load_file(path), about
+
+
+def read_config(path: Path) -> NetworkConfig:
+    with _named(path):
+        return NetworkConfig(**_about(path)["network"])
 
 
 def load_network(path: Path) -> Network:
-    tensors, about = read(path)
+    tensors, _ = read(path)
     with _named(path):
-        network = Network(NetworkConfig(**about["network"]))
+        network = Network(read_config(path))
         weights = {
             k.removeprefix(_WEIGHTS): t for k, t in tensors.items() if k.startswith(_WEIGHTS)
         }

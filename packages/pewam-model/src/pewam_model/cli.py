@@ -1,122 +1,147 @@
-"""The `pewam-model` command. torch is imported only once the arguments are known to be good."""
+"""The `pewam-model` command line. It imports nothing heavy, so that --help is quick."""
 
 import argparse
 import json
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
 from pathlib import Path
+from typing import NoReturn
 
-from pewam_model import SHIPPED_WEIGHTS, ModelError
-from pewam_model.recipes import RECIPES
+from pewam_model import EXPORT_PRECISIONS, DivergedError, ModelError
+from pewam_model.commands import COMMANDS
+from pewam_model.recipes import ABLATIONS, CONDITIONINGS, PRECISIONS, RECIPES
 
 __all__ = ["main"]
 
-Report = dict[str, object]
+_WEIGHTS = "shipped, a .safetensors file, a run's folder or hf:OWNER/NAME[@REVISION]"
+_RECIPES = "default: the recipe's"
 
 
-def _whole(least: int, most: int) -> Callable[[str], int]:
-    def whole_number(text: str) -> int:
-        if not least <= (value := int(text)) <= most:
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ModelError(f"{message} (see {self.prog} --help)")
+
+
+def _within(least: float, most: float) -> Callable[[str], float]:
+    """Whole numbers, unless `least` is a float."""
+
+    def number(text: str) -> float:
+        if not least <= (value := type(least)(text)) <= most:
             raise argparse.ArgumentTypeError(f"{value} is not from {least} to {most}")
         return value
 
-    return whole_number
+    return number
 
 
-def _build_corpus(
-    folder: Path, effects: int, seed: int, workers: int | None = None, ray: str | None = None
-) -> int:
-    from pewam_model.corpus import build_corpus
-
-    return build_corpus(folder, effects, seed, workers, ray)
+_SEED, _COUNT, _STEPS = _within(0, 2**32), _within(1, 10**8), _within(1, 50)
 
 
-def _corpus(args: argparse.Namespace) -> Report:
-    windows = _build_corpus(args.out, args.effects, args.seed, args.workers, args.ray_address)
-    return {"corpus": args.out, "effects": args.effects, "windows": windows}
+def _add_import(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    kinds = "episodes (.npz), LIBERO or robomimic files (.hdf5), LeRobot data sets, or folders"
+    add("demonstrations", type=Path, nargs="+", metavar="PATH", help=kinds)
+    add("--assets", type=Path, action="append", metavar="FOLDER", help="meshes for HDF5 scenes")
+    about = "a LeRobot data set's cameras and columns (default: its meta/pewam.json)"
+    add("--description", type=Path, metavar="FILE", help=about)
+    add("--copies", type=_within(0, 64), metavar="N", help=f"nudged, of each window ({_RECIPES})")
+    add("--keep", type=Path, metavar="FOLDER", help="also save each episode there, as .npz")
+    add("--workers", type=_within(1, 1024), metavar="N", help="default: one for each core")
 
 
-def _train(args: argparse.Namespace) -> Report:
-    changes = {key: getattr(args, key) for key in ("steps", "batch", "seed")}
-    recipe = replace(RECIPES[args.recipe], **{k: v for k, v in changes.items() if v is not None})
-    corpus = args.corpus or args.out / "corpus"
-    if args.corpus is None and not (corpus / "corpus.json").exists():
-        _build_corpus(corpus, recipe.effects, recipe.seed)
-
-    from pewam_model.export import export
-    from pewam_model.training.run import train
-
-    trained = train(corpus, args.out, recipe, save_every=args.save_every)
-    exported = export(trained.weights, args.out / "model.onnx")
-    return asdict(trained) | {"model": exported.model, "parity": exported.parity}
-
-
-def _export(args: argparse.Namespace) -> Report:
-    from pewam_model.export import export
-
-    return asdict(export(args.checkpoint, args.out, args.steps))
+def _add_training(parser: argparse.ArgumentParser, start: str | None) -> None:
+    add = parser.add_argument
+    add("--from", dest="start", default=start, metavar="WEIGHTS", help=f"start from {_WEIGHTS}")
+    add("--steps", type=_COUNT, help=_RECIPES)
+    add("--batch", type=_within(8, 65536), help=f"over all processes ({_RECIPES})")
+    add("--learning-rate", type=_within(1e-8, 1.0), metavar="RATE", help=_RECIPES)
+    add("--seed", type=_SEED, help=_RECIPES)
+    add("--precision", choices=PRECISIONS, help=_RECIPES)
+    add("--mix", dest="mix_corpus", type=Path, metavar="CORPUS", help="paired, or to rehearse")
+    share = f"of each batch, from --mix ({_RECIPES})"
+    add("--mix-share", dest="mix", type=_within(0.0, 0.95), metavar="SHARE", help=share)
+    add("--save-every", type=_COUNT, metavar="STEPS", help="default: 500")
+    add("--loaders", type=_within(0, 64), metavar="N", help="processes that read batches ahead")
+    add("--compile", dest="compiled", action="store_true", help="use torch.compile")
+    add("--no-export", dest="export", action="store_false", help="write no model.onnx")
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="pewam-model", description="Train and export PEWAM.")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    parser = _Parser(prog="pewam-model", description="Train, query and export PEWAM.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(
-        name: str, action: Callable[[argparse.Namespace], Report], about: str, out: str
-    ) -> argparse.ArgumentParser:
-        sub = commands.add_parser(name, help=about, description=about)
-        sub.set_defaults(action=action)
-        sub.add_argument("-o", "--out", type=Path, required=True, help=out)
+    def command(name: str, about: str, out: str | None) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=about, description=about, allow_abbrev=False)
+        if out:
+            sub.add_argument("-o", "--out", type=Path, required=True, help=out)
         sub.add_argument("--json", action="store_true", help="print the result as one object")
         return sub
 
-    seed = _whole(0, 2**32)
-    corpus = command("corpus", _corpus, "generate a procedural corpus", "a new folder")
-    corpus.add_argument(
+    add = command("corpus", "generate a procedural corpus", "a new folder").add_argument
+    add(
         "--effects",
-        type=_whole(64, 10**6),
+        type=_within(64, 10**6),
         default=RECIPES["quick"].effects,
         help="each is executed twice and takes about 0.5 MB (default %(default)s)",
     )
-    corpus.add_argument("--seed", type=seed, default=0)
-    corpus.add_argument("--workers", type=_whole(1, 1024), help="default: one for each core")
-    corpus.add_argument("--ray-address", help="run on this Ray cluster")
+    add("--seed", type=_SEED, default=0)
+    add("--workers", type=_within(1, 1024), help="default: one for each core")
+    add("--ray-address", help="run on this Ray cluster")
 
-    train = command("train", _train, "train, or resume, and export", "the run's folder")
-    train.add_argument("--recipe", choices=RECIPES, default="quick", help="default: quick")
-    train.add_argument(
-        "--corpus", type=Path, help="default: the recipe's, made in the run's folder"
-    )
-    train.add_argument("--steps", type=_whole(1, 10**8), help="default: the recipe's")
-    train.add_argument("--batch", type=_whole(8, 65536), help="default: the recipe's")
-    train.add_argument("--seed", type=seed, help="default: the recipe's")
-    train.add_argument("--save-every", type=_whole(1, 10**8), default=500, metavar="STEPS")
+    _add_import(sub := command("import", "make a corpus from demonstrations", "a new folder"))
+    sub.add_argument("--recipe", choices=RECIPES, default="finetune", help="default: finetune")
+    sub.add_argument("--image-size", type=_within(0, 512), metavar="PIXELS", help=_RECIPES)
 
-    export = command("export", _export, "write a checkpoint as ONNX", "the .onnx file")
-    export.add_argument(
-        "checkpoint", type=Path, nargs="?", default=SHIPPED_WEIGHTS, help="default: the shipped one"
-    )
-    export.add_argument("--steps", type=_whole(1, 50), default=1, help="Euler steps (default 1)")
+    add = (sub := command("train", "train, or resume, and export", "the run's folder")).add_argument
+    add("--recipe", choices=RECIPES, default="quick", help="default: quick")
+    add("--corpus", type=Path, help="default: the recipe's, made in the run's folder")
+    add("--conditioning", choices=CONDITIONINGS, help="default: program")
+    add("--image-size", type=_within(16, 512), metavar="PIXELS", help=_RECIPES)
+    add("--ablate", choices=ABLATIONS, action="append", default=[], help="may be repeated")
+    _add_training(sub, None)
+
+    sub = command("finetune", "import, fine-tune and export in one go", "the run's folder")
+    sub.set_defaults(recipe="finetune")
+    _add_import(sub)
+    _add_training(sub, "shipped")
+
+    add = command("export", "write weights as ONNX", "the .onnx file").add_argument
+    add("checkpoint", nargs="?", default="shipped", help=f"{_WEIGHTS} (default: shipped)")
+    add("--steps", type=_STEPS, default=1, help="Euler steps (default 1)")
+    about = "fp16 is for a GPU and int8 for a CPU (default fp32)"
+    add("--precision", choices=EXPORT_PRECISIONS, default="fp32", help=about)
+    add("--corpus", type=Path, help="check parity on its windows, and not on made-up ones")
+
+    add = command("predict", "ask a query along an episode", None).add_argument
+    add("episode", type=Path, help="an .npz file, as from `pewam-control --episode`")
+    queries = ("forward", "goal", "inverse-dynamics", "inverse")
+    add("--query", choices=queries, default="forward", help="default: forward")
+    add("--from", dest="start", default="shipped", metavar="WEIGHTS", help=_WEIGHTS)
+    add("--step", type=_within(0, 10**8), help="only this step, with its predicted numbers")
+    add("--steps", type=_STEPS, default=1, help="Euler steps (default 1)")
+    add("--seed", type=_SEED, default=0)
+    add("--plot", type=Path, metavar="FILE", help="a .png, .svg or .pdf")
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = _parser().parse_args(argv)
+    words, code = sys.argv[1:] if argv is None else list(argv), 2
     try:
-        report = args.action(args)
+        args = _parser().parse_args(words)
+        report = COMMANDS[args.command](args)
+    except DivergedError as error:
+        problem, code = str(error), 1
     except (ModelError, OSError) as error:
         problem = str(error)
     except ModuleNotFoundError as error:
         problem = f"{error.name} is missing: in a clone, use `uv run --group train pewam-model`"
     except KeyboardInterrupt:
-        print("pewam-model: interrupted; `train` resumes when it is run again", file=sys.stderr)
-        return 1
+        problem, code = "interrupted; `train` resumes when it is run again", 1
     else:
-        lines = "\n".join(f"{key}: {value}" for key, value in report.items())
-        print(json.dumps(report, default=str) if args.json else lines)
+        if report:
+            lines = "\n".join(f"{key}: {value}" for key, value in report.items())
+            print(json.dumps(report, default=str) if args.json else lines)
         return 0
     print(f"pewam-model: {problem}", file=sys.stderr)
-    if args.json:
+    if "--json" in words:
         print(json.dumps({"error": problem}))
-    return 2
+    return code

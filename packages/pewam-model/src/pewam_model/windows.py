@@ -1,7 +1,11 @@
-"""The stored form of a corpus: one row of 16-bit fixed-point numbers for each training window."""
+"""The stored form of a corpus: one row of 16-bit fixed-point numbers for each training window.
+
+A corpus with images also has a record for each camera frame, and links from windows to frames.
+Everything is memory-mapped.
+"""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -11,7 +15,24 @@ from numpy.typing import NDArray
 
 from pewam_model import ModelError
 
-__all__ = ["FLAGS", "HORIZON", "INPUTS", "LABELS", "Corpus", "pack", "unpack", "write_corpus"]
+__all__ = [
+    "FLAGS",
+    "FRAMES_FILE",
+    "HORIZON",
+    "INPUTS",
+    "LABELS",
+    "LINKS_FILE",
+    "PROPRIO",
+    "VIEWS",
+    "VOCABULARY",
+    "WORDS",
+    "Corpus",
+    "frame_record",
+    "pack",
+    "read_windows",
+    "unpack",
+    "write_corpus",
+]
 
 Array = NDArray[Any]
 
@@ -41,6 +62,10 @@ LABELS = {
 }
 """What followed: the hand's positions, its turns from now as rotation vectors, the fingers, and
 the entity's keypoints."""
+VIEWS, PROPRIO, WORDS, VOCABULARY = 2, 16, 24, 4096
+"""The sizes of what `pewam_control.senses` gives."""
+FRAMES_FILE, LINKS_FILE = "frames.records", "links.int64"
+"""A window's link is the number of its own frame, and that of its episode's last."""
 
 _FIELDS = INPUTS | LABELS
 _ENDS = np.cumsum([prod(shape) for shape in _FIELDS.values()])
@@ -63,6 +88,23 @@ def unpack(rows: Array) -> dict[str, Array]:
     }
 
 
+def frame_record(size: int) -> np.dtype[Any]:
+    images = ("images", "u1", (VIEWS, size, size, 3))
+    return np.dtype([images, ("proprio", "<f4", PROPRIO), ("instruction", "<f4", WORDS)])
+
+
+def read_windows(
+    rows: Array, frames: Array, links: Array, senses: Collection[str]
+) -> dict[str, Array]:
+    """The rows' fields, and the named senses from the frames that they are linked to."""
+    return unpack(rows) | {
+        name: frames["images"][links[:, 1], 0]
+        if name == "goal_image"
+        else frames[name][links[:, 0]]
+        for name in senses
+    }
+
+
 def write_corpus(folder: Path, chunks: Iterable[Array], about: Mapping[str, object]) -> int:
     """Streams chunks of rows to a new folder. The manifest comes last, so it marks a whole one."""
     if (folder / "corpus.json").exists():
@@ -79,9 +121,10 @@ def write_corpus(folder: Path, chunks: Iterable[Array], about: Mapping[str, obje
 
 
 class Corpus:
-    """A corpus on disk. Its last chunk, whose episodes are in no other, is for validation."""
+    """A corpus on disk. Its last chunks, whose episodes are in no other, are for validation."""
 
     def __init__(self, folder: Path) -> None:
+        self.folder = folder
         try:
             self.manifest = json.loads((folder / "corpus.json").read_bytes())
             version, chunks = self.manifest["version"], self.manifest["chunks"]
@@ -89,10 +132,40 @@ class Corpus:
                 raise ModelError(f"{folder} is a version {version} corpus: upgrade pewam-model")
             shape = (sum(chunks), int(_ENDS[-1]))
             self.rows = np.asarray(np.memmap(folder / "windows.int16", "<i2", "r", shape=shape))
+            self.image_size: int = self.manifest.get("image_size", 0)
+            if self.image_size:
+                links = np.memmap(folder / LINKS_FILE, "<i8", "r", shape=(len(self.rows), 2))
+                record, count = frame_record(self.image_size), int(links[-1, 1]) + 1
+                self._frames = np.asarray(np.memmap(folder / FRAMES_FILE, record, "r", shape=count))
+                self._links = np.asarray(links)
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise ModelError(
-                f"{folder} is not a whole corpus ({error}): make one with `pewam-model corpus`"
+                f"{folder} is not a whole corpus ({error}): make one with `pewam-model corpus` "
+                "or `pewam-model import`"
             ) from error
-        self.validation_start: int = len(self.rows) - chunks[-1]
+        self.validation_start: int = sum(chunks[: -self.manifest.get("validation_chunks", 1)])
         flags = _ENDS[list(_FIELDS).index("flags") - 1]
         self.tracked: Array = self.rows[:, flags + FLAGS.index("tracked")] > 0
+
+    def __reduce__(self) -> tuple[type["Corpus"], tuple[Path]]:
+        """A loader process maps the files again, and is not sent a copy of them."""
+        return Corpus, (self.folder,)
+
+    @property
+    def identity(self) -> dict[str, object]:
+        """Enough to tell it from another, when a run is resumed."""
+        known = {key: self.manifest[key] for key in ("seed", "sources") if key in self.manifest}
+        return known | {"windows": len(self.rows)}
+
+    def require_images(self, size: int) -> None:
+        if size and size != self.image_size:
+            has = f"{self.image_size}-pixel" if self.image_size else "no"
+            raise ModelError(
+                f"{self.folder} has {has} images and the network sees {size}-pixel ones: make it "
+                f"with `pewam-model import --image-size {size}`"
+            )
+
+    def read(self, picks: Array, senses: Collection[str] = ()) -> dict[str, Array]:
+        if not senses:
+            return unpack(self.rows[picks])
+        return read_windows(self.rows[picks], self._frames, self._links[picks], senses)

@@ -4,12 +4,12 @@ import itertools
 from pathlib import Path
 
 from effect_perception import Demonstration
+from pewam_control.mujoco_entities import Recorder, subtree
 
 from pewam_bench.benchmark import NoProgram
 from pewam_bench.libero.robot import LiberoRobot
 from pewam_bench.libero.tasks import Demo, Task
 from pewam_bench.libero.world import OPEN_HAND, World
-from pewam_bench.mujoco_entities import Recorder, subtree
 
 __all__ = ["record"]
 

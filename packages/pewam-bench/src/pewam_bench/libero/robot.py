@@ -4,14 +4,14 @@ import daqp
 import numpy as np
 from pewam_control.geometry import UP, Array, from_rotvec, shorten, swing, to_rotvec
 from pewam_control.protocols import STEP_S, Limits, RobotState, Target
+from pewam_control.robosuite_hand import fingertips, hand_state, robosuite_cameras
+from pewam_control.senses import Cameras
 
 from pewam_bench.libero.stepping import ACTION_SCALE, Response
 from pewam_bench.libero.world import World
 
 __all__ = ["LiberoRobot"]
 
-_SITE_TO_HAND = from_rotvec(np.pi / 2 * UP)
-_PADS_BEHIND_SITE = 0.0036
 _MAX_OPENING = 0.08
 _GRIP_DEADBAND = 0.005
 """Half of what the finger servos move in one step, since LIBERO reads only the grip's sign."""
@@ -54,7 +54,6 @@ class LiberoRobot:
 
     def __init__(self, world: World) -> None:
         self._world = world
-        self._site = world.data.site("gripper0_grip_site")
         self._count = len(world.env.robots[0].robot_joints)
         floor = world.scene.table_z() or 0.0
         self.limits = Limits(
@@ -65,14 +64,15 @@ class LiberoRobot:
         )
 
     def state(self) -> RobotState:
-        rotation = self._site.xmat.reshape(3, 3) @ _SITE_TO_HAND
-        position = self._site.xpos - self._world.scene.origin - _PADS_BEHIND_SITE * rotation[:, 2]
-        joints = self._world.data.qpos[: self._count + 2].copy()
-        return RobotState(position, rotation, float(joints[-2] - joints[-1]), joints[:-2])
+        return hand_state(self._world.data, self._world.scene.origin)
 
     def fingertips(self) -> Array:
-        state = self.state()
-        return state.position + np.outer([-0.5, 0.5], state.opening * state.rotation[:, 1])
+        """robosuite's fingers are not coupled, so what they hold can be off the hand's middle."""
+        state, slides = self.state(), self._world.data.qpos[self._count : self._count + 2]
+        return np.asarray(fingertips(state) + slides.mean() * state.rotation[:, 1])
+
+    def cameras(self, size: int) -> Cameras:
+        return robosuite_cameras(self._world.model, self._world.data, size)
 
     def command(self, target: Target) -> None:
         state, stepper = self.state(), self._world.stepper

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import mujoco
 import numpy as np
-from pewam_control.geometry import Array
-from pewam_control.sim.offscreen import Offscreen
 from effect_perception import CompileError, compile_program
 from effect_spec import Program
+from pewam_control.geometry import Array
+from pewam_control.sim.offscreen import Offscreen
 
 from pewam_bench.benchmark import NoProgram, Start, Trial
 from pewam_bench.libero.demonstrations import record
@@ -36,11 +36,18 @@ def _compiled(task: Task, official: Path | None) -> tuple[Demo, Program]:
         raise NoProgram(str(error)) from error
 
 
+@functools.cache
+def _goal_image(task: Task, official: Path | None, size: int) -> Array:
+    record(task, world := World(task), official)
+    return np.asarray(LiberoRobot(world).cameras(size)()[0])
+
+
 class LiberoTrial(Trial):
     """The task's one program, run from one of LIBERO's start states."""
 
     def __init__(self, start: Start, task: Task, arm: str = "panda") -> None:
         self._demo, self.program = _compiled(task, start.demos)
+        self._source = task, start.demos
         self.seed = (DEV_STARTS if start.dev else REPORTED_STARTS)[start.index]
         self.world = _world(task, arm)
         self.world.reset(task.start_states()[self.seed], self.seed)
@@ -64,6 +71,9 @@ class LiberoTrial(Trial):
 
     def replay(self) -> Iterator[None]:
         return map(self.world.stepper.step, self._demo.actions)
+
+    def goal_image(self, size: int) -> Array:
+        return _goal_image(*self._source, size)
 
     def frame(self) -> Array:
         model = self.world.model

@@ -6,12 +6,12 @@ from typing import Any
 import mujoco
 import numpy as np
 from pewam_control.geometry import Array
+from pewam_control.mujoco_entities import MujocoScene, subtree
 from scipy.optimize import least_squares
 
 from pewam_bench.libero.install import environments
 from pewam_bench.libero.stepping import Stepper
 from pewam_bench.libero.tasks import Task
-from pewam_bench.mujoco_entities import MujocoScene, subtree
 
 __all__ = ["ARMS", "OPEN_HAND", "World"]
 

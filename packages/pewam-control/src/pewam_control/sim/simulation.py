@@ -1,7 +1,6 @@
 """A program's scene under contact physics, as the loop's robot and scene."""
 
-from collections.abc import Iterator
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import mujoco

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from pewam_model.network.frame import View, box_axes, half_angle_vector, length
 
-__all__ = ["hand_features", "program_features", "scene_features"]
+__all__ = ["hand_features", "program_features", "scene_features", "unprogrammed_features"]
 
 _FLAT = torch.tensor([1.0, 1.0, 0.0])
 _ALONG = torch.linspace(0, 1, 6)[:, None]
@@ -103,3 +103,12 @@ def scene_features(view: View, entry: Tensor, has_terminal: Tensor) -> Tensor:
     lengths = [gaps.amin(-1), top, top - bottom[:, :1], bottom, radius, centre[..., :2] / 3]
     engaged = view.flag("engaged")[:, None].expand_as(top)
     return torch.cat([torch.cat(lengths, -1) / 0.08, 2 * itself, 2 * engaged], -1)
+
+
+def unprogrammed_features(view: View) -> tuple[Tensor, Tensor]:
+    """The hand and the boxes with no trace of a program, not even of which box it moves."""
+    batch = view.batch
+    fingers = [view.flag(name) for name in ("squeezing", "fingers_stopped", "stalled")]
+    hand = [batch["gripper"] / 0.04, *fingers, view.vectors(batch["rotation"].mT).flatten(1)]
+    boxes = torch.cat([view.entity[:, None], view.points(batch["others"])], 1)
+    return torch.cat(hand, 1), _scales(boxes.flatten(2), boxes.mean(2))

@@ -44,10 +44,10 @@ def half_angle_vector(rotation: Tensor) -> Tensor:
 
 
 class View:
-    """A batch of observations from the hand's frame."""
+    """A batch of observations from the hand's frame. `absolute` is `NetworkConfig.absolute`."""
 
-    def __init__(self, batch: Batch) -> None:
-        self.batch = batch
+    def __init__(self, batch: Batch, *, absolute: bool = False) -> None:
+        self.batch, self.absolute = batch, absolute
         self.origin = batch["position"][:, None]
         rotation = batch["rotation"]
         heading = (rotation.flatten(1) @ _HEADING.to(rotation)).view(-1, 3, 3)

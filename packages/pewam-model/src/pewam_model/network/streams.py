@@ -16,6 +16,7 @@ __all__ = [
     "decode_plan",
     "encode_hand",
     "encode_program",
+    "encode_streams",
     "split",
     "spread",
 ]
@@ -32,6 +33,7 @@ QUERIES = {
 """Which streams each query gives clean."""
 
 _EFFECT, _TERMINAL = 0.06, 0.3
+_MID_TABLE = torch.tensor([0.5, 0.0, 0.1])
 _ACTION = torch.tensor([0.013] * 3 + [0.1] * 3 + [1.0])
 _EXECUTION = torch.tensor([0.06] * 3 + [0.45] * 3 + [0.02])
 _REST = torch.tensor([0.0] * 6 + [0.04])
@@ -50,7 +52,12 @@ def spread(per_stream: Tensor) -> Tensor:
 
 
 def encode_program(view: View, window: Tensor, terminal: Tensor) -> tuple[Tensor, Tensor]:
-    """The effect and terminal streams: offsets from the live keypoints."""
+    """The effect and terminal streams: offsets from the live keypoints, or base-frame places."""
+    if view.absolute:
+        middle = _MID_TABLE.to(window)
+        return ((window - middle) / _TERMINAL).flatten(1), (terminal - middle).flatten(
+            1
+        ) / _TERMINAL
     effect = (view.points(window) - view.entity[:, None]) / _EFFECT
     return effect.flatten(1), ((view.points(terminal) - view.entity) / _TERMINAL).flatten(1)
 
@@ -65,11 +72,25 @@ def encode_hand(view: View, labels: Batch) -> tuple[Tensor, Tensor]:
     return execution.flatten(1), (action / _ACTION.to(poses)).flatten(1)
 
 
-def decode_plan(view: View, execution: Tensor, action: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Base-frame positions, turns from now as rotation vectors, and openings (0 squeezes)."""
+def encode_streams(view: View, effect: Tensor) -> Tensor:
+    """All four streams of a labelled batch, with these keypoints as its effect."""
+    effect, terminal = encode_program(view, effect, view.batch["terminal"])
+    return torch.cat([effect, *encode_hand(view, view.batch), terminal], 1)
+
+
+def decode_plan(
+    view: View, execution: Tensor | None, action: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Base-frame positions, turns from now as rotation vectors, and openings (0 squeezes).
+
+    With no execution stream, fingers that do not squeeze open as wide as they can.
+    """
     action = action.view(-1, HORIZON, 7) * _ACTION.to(action)
     poses = _RUNNING_SUM.to(action) @ action
-    opening = execution.view(-1, HORIZON, 7)[..., 6] * _EXECUTION[6] + _REST[6]
+    if execution is None:
+        opening = view.batch["gripper"][:, 1:].expand(-1, HORIZON)
+    else:
+        opening = execution.view(-1, HORIZON, 7)[..., 6] * _EXECUTION[6] + _REST[6]
     # One verdict for the whole plan, so that the fingers do not chatter on the borderline.
     released = (action[..., 6].sum(1, keepdim=True) < 0).to(opening)
     positions = view.origin + view.to_base(poses[..., :3])
@@ -78,6 +99,10 @@ def decode_plan(view: View, execution: Tensor, action: Tensor) -> tuple[Tensor, 
 
 def decode_keypoints(view: View, effect: Tensor, terminal: Tensor) -> tuple[Tensor, Tensor]:
     """The base-frame window and terminal."""
+    if view.absolute:
+        frames = torch.cat([effect, terminal], 1).view(-1, HORIZON + 1, 8, 3)
+        frames = frames * _TERMINAL + _MID_TABLE.to(frames)
+        return frames[:, :-1], frames[:, -1]
     entity = view.batch["entity"]
     window = entity[:, None] + view.to_base(effect.view(-1, HORIZON, 8, 3) * _EFFECT)
     return window, entity + view.to_base(terminal.view(-1, 8, 3) * _TERMINAL)

@@ -18,7 +18,7 @@ class Optimiser:
         hidden = {
             name
             for name, p in self._parameters.items()
-            if p.ndim == 2 and not name.startswith(("heads", "embed"))
+            if p.ndim == 2 and not name.startswith("heads") and "embed" not in name
         }
         matrices = [p for name, p in self._parameters.items() if name in hidden]
         rest = [p for name, p in self._parameters.items() if name not in hidden]

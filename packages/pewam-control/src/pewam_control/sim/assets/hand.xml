@@ -27,6 +27,7 @@
       <geom class="trim" type="cylinder" pos="0 0.0705 -0.073" size="0.0315 0.0302"/>
       <geom class="trim" type="cylinder" pos="0 -0.0705 -0.073" size="0.0315 0.0302"/>
       <geom class="trim" pos="0 0 -0.0404" size="0.018 0.09 0.003" rgba="0.17 0.18 0.2 1"/>
+      <camera name="wrist" pos="0.06 0 -0.07" xyaxes="0 1 0 1 0 0.35" fovy="75"/>
       <body name="left">
         <joint name="left"/>
         <geom class="pad"/>

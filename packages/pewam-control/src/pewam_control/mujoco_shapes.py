@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import mujoco
 import numpy as np
+
 from pewam_control.geometry import CORNERS, Array, Box, unit
 
 __all__ = ["Shape", "distance_along", "fit", "vertices"]

@@ -1,0 +1,55 @@
+"""What a run resumes from."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+
+import torch
+
+from pewam_model import ModelError, checkpoint
+from pewam_model.network import Network
+from pewam_model.recipes import Recipe
+from pewam_model.training.optimiser import Optimiser
+from pewam_model.windows import Corpus
+
+__all__ = ["RunState"]
+
+
+class RunState:
+    """The network and the optimiser: from the folder's checkpoint, else `start`, else the seed."""
+
+    def __init__(
+        self,
+        out: Path,
+        recipe: Recipe,
+        corpora: Mapping[str, Corpus],
+        start: Path | None,
+        device: torch.device,
+    ) -> None:
+        self.file = out / "state.safetensors"
+        about = {name: corpus.identity for name, corpus in corpora.items()} | {
+            "recipe": asdict(recipe),
+            "start": start and checkpoint.digest(start),
+        }
+        self.about = json.loads(json.dumps(about))
+        torch.manual_seed(recipe.seed)
+        source = self.file if self.file.exists() else start
+        self.network = checkpoint.load_network(source) if source else Network(recipe.network)
+        self.optimiser = Optimiser(self.network.to(device), recipe)
+        self.step = 0
+        if source == self.file:
+            tensors, saved = checkpoint.read(self.file)
+            if differs := [key for key, value in self.about.items() if saved.get(key) != value]:
+                raise ModelError(
+                    f"{out} holds a run with another {differs[0]} ({saved.get(differs[0])}): "
+                    "repeat its options to resume it, or choose another folder"
+                )
+            self.optimiser.load({name: t.to(device) for name, t in tensors.items()})
+            self.step = saved["step"]
+
+    def save(self, step: int, validation: Mapping[str, float]) -> None:
+        now = {**self.about, "step": step, "validation": validation}
+        checkpoint.save_network(
+            self.network, self.file, now, dtype=torch.float32, extra=self.optimiser.state()
+        )
