@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from effect_spec import Joint, Program, ProgramError, Stage, validate
 
+from effect_perception.clearance import cleared
 from effect_perception.contacts import contact_of
 from effect_perception.demonstration import CompileError, Demonstration
 from effect_perception.holds import find_holds
@@ -83,7 +84,10 @@ def _free_effect(
         path = Poses(path.centre, np.broadcast_to(start.axes, path.axes.shape), path.half)
         end = Poses(end.centre, start.axes, end.half)
     track = tidy(blend(level(path), start, end))
-    return _Effect(track, support and support.name, tolerance, dropped)
+    if act.main.pinch:
+        obstacles = [placed[other.name] for other in supports]
+        track = cleared(track, obstacles, is_round=motion.is_round)
+    return _Effect(track, support.name if support else None, tolerance, dropped)
 
 
 def compile_program(demo: Demonstration, name: str | None = None) -> Program:

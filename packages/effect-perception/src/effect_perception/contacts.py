@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 from effect_spec import Contact, Entity
+from scipy.spatial.transform import Rotation
 
-from effect_perception.demonstration import Array, Hand
+from effect_perception.demonstration import Array, Hand, Touch
 from effect_perception.holds import Hold, opposing_pair, touches_on
 from effect_perception.poses import UP, Poses, as_points, unit
 
@@ -19,7 +19,7 @@ _PRESS = 0.01
 """How far inside the surface a dragging contact is put, so that following it keeps pressing."""
 _NARROW, _HANDLE = 0.066, 0.03
 _KNOB_DEPTH, _RIM_DEPTH = 0.02, 0.016
-_HAND_ROOM = 0.03
+_HAND_ROOM, _PALM_ROOM = 0.03, 0.007
 _PUSHER_WIDTH = 0.04
 _PUSHER_HEIGHT = 0.016
 
@@ -37,6 +37,11 @@ class _Grip:
         return Contact(as_points(points), mode, as_points(unit(self.approach)[None])[0])
 
 
+def _is_bottomed(touches: Sequence[Touch], middle: Array, pointing: Array) -> bool:
+    """Whether the palm rests on the entity. Going in as deep again would risk tipping it."""
+    return any((middle - touch.point) @ pointing > 0.025 for touch in touches)
+
+
 def _grip_in(hold: Hold, hand: Hand, frame: int, start: Poses, *, squeezed: bool) -> _Grip | None:
     """What one frame shows, moved back to the start."""
     pose, touches = hold.motion.poses[frame], touches_on(hand, hold.motion.name)
@@ -50,8 +55,11 @@ def _grip_in(hold: Hold, hand: Hand, frame: int, start: Poses, *, squeezed: bool
     tipped = hold.motion.entity.joint is None and start.axes[2] @ pose.axes[2] > 0.8
     turn = pose.yaw_to(start) if tipped else start.axes @ pose.axes.T
     pressing = sum((t.pressing for t in touches if t.pressing is not None), np.zeros(3))
+    middle = points.mean(0)
+    if hold.pinch and hand.pointing is not None and _is_bottomed(touches, middle, hand.pointing):
+        middle = middle - _PALM_ROOM * hand.pointing
     return _Grip(
-        start.from_own(pose.to_own(points.mean(0))),
+        start.from_own(pose.to_own(middle)),
         turn @ (points[1] - points[0]),
         -UP if hand.pointing is None else turn @ hand.pointing,
         turn @ unit(pressing),
@@ -182,7 +190,7 @@ def _push(hold: Hold, grip: _Grip | None, track: Poses, others: Sequence[Poses])
     free = entity.joint is None
     point = start.centre if grip is None else grip.middle
     travel = unit(track[min(5, len(track) - 1)].from_own(start.to_own(point)) - point)
-    behind = _behind(start, travel, is_round=entity.shape in ("cylinder", "vessel"), free=free)
+    behind = _behind(start, travel, is_round=hold.motion.is_round, free=free)
     if hold.rolls and start.half[:2].min() < _NARROW / 2:
         return _across(start).contact("pinch")  # No push can steer what rolls.
     if grip is None:

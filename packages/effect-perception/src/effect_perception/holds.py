@@ -76,7 +76,7 @@ def _runs(flags: Array) -> list[tuple[int, int]]:
 
 
 def _bridged(flags: Array, gap: int) -> Array:
-    return np.asarray(binary_closing(np.pad(flags, gap), np.ones(gap + 1))[gap:-gap])
+    return np.asarray(binary_closing(np.pad(flags, gap), np.ones(gap + 1, dtype=bool))[gap:-gap])
 
 
 def _finger_gaps(hands: Sequence[Hand]) -> Array:

@@ -33,6 +33,10 @@ class Motion:
         self.moving: Array = self.distance(slice(None), ahead) > _STILL + 2 * self.noise
         """For each frame, whether the entity is about to move."""
 
+    @property
+    def is_round(self) -> bool:
+        return self.entity.shape in ("cylinder", "vessel")
+
     def frames(self, seconds: float) -> int:
         return max(1, round(seconds * self.rate_hz))
 
@@ -88,6 +92,8 @@ def motions_of(demo: Demonstration) -> dict[str, Motion]:
         )
     motions = {}
     for name, entity in demo.entities.items():
+        if np.shape(entity.keypoints) != (8, 3) or not np.isfinite(entity.keypoints).all():
+            raise CompileError(f"The keypoints of {name!r} must be 8 corners of 3 finite numbers.")
         track = np.asarray(demo.tracks.get(name, [entity.keypoints] * count), dtype=float)
         if track.shape != (count, 8, 3):
             raise CompileError(

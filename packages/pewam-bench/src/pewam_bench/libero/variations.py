@@ -22,6 +22,8 @@ _LIFTED = 0.01
 class PushedTrial(LiberoTrial):
     """The object jumps sideways, in the first random direction in which there is room."""
 
+    _pushed: Array = np.zeros(3)
+
     def after_step(self, steps: int) -> None:
         super().after_step(steps)
         if steps == _PUSH_STEP:
@@ -30,65 +32,85 @@ class PushedTrial(LiberoTrial):
             self._pushed = self.world.shove(self.program.stages[0].entity, shifts)
 
     def metrics(self) -> Metrics:
-        pushed = getattr(self, "_pushed", np.zeros(3))
-        return {"push_x_m": pushed[0], "push_y_m": pushed[1]}
+        return {"push_x_m": self._pushed[0], "push_y_m": self._pushed[1]}
 
 
-class ShiftedTrial(LiberoTrial):
+class _EditedTrial(LiberoTrial):
+    def __init__(self, start: Start, task: Task) -> None:
+        super().__init__(start, task)
+        self._start_height = self._centre()[2]
+        self._lifted = False
+
+    def _centre(self) -> Array:
+        return np.asarray(self.scene.keypoints()[self.program.stages[0].entity].mean(0))
+
+    def after_step(self, steps: int) -> None:
+        super().after_step(steps)
+        self._lifted |= bool(self._centre()[2] > self._start_height + _LIFTED)
+
+
+class ShiftedTrial(_EditedTrial):
     """The terminal is moved along y. The task's predicate no longer applies, so this judges it."""
 
     def __init__(self, start: Start, task: Task, shift: float) -> None:
         super().__init__(start, task)
         self._unedited, self._shift = FreeEffect(self.program, 0, turns=True), shift
+        self._placed: Array | None = None
         self.program = shift_terminal(self.program, (0.0, shift, 0.0), stage=0)
 
-    def _realised(self) -> Array:
-        live = self.scene.keypoints()
-        centre = live[self.program.stages[0].entity].mean(0)
-        return np.asarray(centre - self._unedited.live_terminal(live).centre)
+    def _made(self) -> Array:
+        terminal = self._unedited.live_terminal(self.scene.keypoints())
+        return np.asarray(self._centre() - terminal.centre)
+
+    def after_step(self, steps: int) -> None:
+        super().after_step(steps)
+        if self._placed is None and self._lifted and self.world.stepper.grip > 0:
+            self._placed = self._made()
 
     def succeeded(self) -> bool:
         return False
 
     def finish(self) -> bool:
         super().finish()
-        return bool(np.linalg.norm(self._realised() - [0.0, self._shift, 0.0]) < _PLACED)
+        return bool(np.linalg.norm(self._made() - [0.0, self._shift, 0.0]) < _PLACED)
 
     def metrics(self) -> Metrics:
-        return {"shift_asked_m": self._shift, "shift_made_m": self._realised()[1]}
+        rest = self._made()
+        placed = rest if self._placed is None else self._placed
+        return {"shift_m": self._shift, "placed_m": placed[1], "rested_m": rest[1]}
 
 
-class TurnedTrial(LiberoTrial):
+class TurnedTrial(_EditedTrial):
     """The contact is turned. The hand's heading is read as the object first leaves the table."""
 
     def __init__(self, start: Start, task: Task, degrees: float) -> None:
         super().__init__(start, task)
-        stage = self.program.stages[0]
-        self._degrees, self._unedited = degrees, np.subtract(*stage.contact.points)
-        self._entity, self._made = stage.entity, None
-        self._start_height = self._height()
+        x, y, _ = np.diff(self.program.stages[0].contact.points, axis=0)[0]
+        self._degrees, self._unedited = degrees, np.arctan2(y, x)
+        self._made: float | None = None
         self.program = rotate_contact(self.program, degrees, stage=0)
-
-    def _height(self) -> float:
-        return float(self.scene.keypoints()[self._entity][:, 2].mean())
 
     def after_step(self, steps: int) -> None:
         super().after_step(steps)
-        if self._made is None and self._height() > self._start_height + _LIFTED:
-            closing = self.robot.state().rotation[:, 1]
-            turn = np.arctan2(closing[1], closing[0]) - np.arctan2(*self._unedited[1::-1])
-            self._made = (np.degrees(turn) + 90) % 180 - 90  # Either finger may take either point.
+        if self._made is None and self._lifted:
+            x, y, _ = self.robot.state().rotation[:, 1]
+            # Either finger may take either point.
+            self._made = (np.degrees(np.arctan2(y, x) - self._unedited) + 90) % 180 - 90
 
     def metrics(self) -> Metrics:
-        return {"turn_asked_deg": self._degrees, "turn_made_deg": self._made or 0.0}
+        return {"turn_deg": self._degrees, "turned_deg": self._made or 0.0}
 
 
 def edit_gains(episodes: Sequence[Metrics]) -> Metrics:
     """Least-squares slopes of what was made against what was asked, failed episodes included."""
     gains = {}
-    for gain, key in [("shift_slope", "shift_{}_m"), ("rotation_gain", "turn_{}_deg")]:
-        asked, made = key.format("asked"), key.format("made")
-        pairs = [(episode[asked], episode[made]) for episode in episodes if asked in episode]
-        if len({value for value, _ in pairs}) > 1:
-            gains[gain] = float(np.polyfit(*np.transpose(pairs), 1)[0])
+    for gain, asked, made in [
+        ("shift_slope", "shift_m", "placed_m"),
+        ("shift_slope_at_rest", "shift_m", "rested_m"),
+        ("rotation_gain", "turn_deg", "turned_deg"),
+    ]:
+        edited = [episode for episode in episodes if asked in episode]
+        x, y = [episode[asked] for episode in edited], [episode[made] for episode in edited]
+        if len(set(x)) > 1:
+            gains[gain] = float(np.polyfit(x, y, 1)[0])
     return gains
