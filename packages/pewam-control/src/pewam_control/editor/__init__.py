@@ -1,0 +1,1 @@
+"""`pewam-edit`: a 3D page on which to edit a program and try it in the simulator."""

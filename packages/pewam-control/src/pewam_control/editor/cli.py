@@ -1,0 +1,99 @@
+"""The `pewam-edit` command. Heavy imports wait until the arguments are known to be good."""
+
+import argparse
+import signal
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import redirect_stdout, suppress
+from functools import partial
+from importlib.util import find_spec
+from io import StringIO
+from pathlib import Path
+
+from pewam_control.bundled import add_program_source
+
+__all__ = ["main"]
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or int(text) > 65535:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a port from 0 to 65535")
+    return int(text)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="pewam-edit",
+        description="Edit an effect program on a 3D page, served to this computer only.",
+        epilog="The original file is never written. Ctrl-C ends it, and keeps unsaved edits.",
+        allow_abbrev=False,
+    )
+    add_program_source(parser, "program")
+    add = parser.add_argument
+    add("-o", "--out", type=Path, metavar="FILE", help="default: a new NAME.edited.json")
+    add("--port", type=_port, default=8080, help="or the next free one (default: 8080)")
+    add("--no-browser", action="store_true", help="only print the page's address")
+    add("--robot", default="sim", help="the simulated arm, as for pewam-control (default: sim)")
+    add("--policy", choices=("pewam", "geometric"), default="pewam", help="default: pewam")
+    add("--model", type=Path, metavar="FILE", help="an ONNX model in place of the shipped one")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = _parser().parse_args(argv)
+
+    from effect_spec import ProgramError
+
+    from pewam_control.protocols import SetupError
+
+    try:
+        _serve(args)
+    except (ProgramError, SetupError) as error:
+        print(f"pewam-edit: error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _serve(args: argparse.Namespace) -> None:
+    from pewam_control.editor.draft import Draft
+    from pewam_control.policies import load_policy
+    from pewam_control.protocols import SetupError
+
+    if not (find_spec("viser") and find_spec("trimesh")):
+        raise SetupError(
+            "the editor needs viser. In the repository, run `uv run --group editor pewam-edit "
+            "FILE`; elsewhere, `pip install 'viser>=1.1.1' 'trimesh>=4'`"
+        )
+    folder = args.program.parent if args.program else Path.cwd()
+    draft = Draft(args.program or args.example, folder, args.out)
+    policy = partial(load_policy, args.policy, args.model)
+    policy()
+
+    import webbrowser
+
+    from pewam_control.editor.page import Page
+    from pewam_control.editor.server import LoopbackServer
+    from pewam_control.sim.arm import load_arm
+
+    load_arm(args.robot)
+    with redirect_stdout(StringIO()):  # viser's banner
+        server = LoopbackServer(args.port)
+    page = Page(server, draft, policy, args.policy, args.robot)
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        print(f"Editing at {server.url} (Ctrl-C to end)", flush=True)
+        if not args.no_browser:
+            webbrowser.open(server.url)
+        while True:
+            time.sleep(3600)
+    page.close()
+    kept = draft.keep_unsaved()
+    with redirect_stdout(StringIO()):
+        server.stop()
+    if kept:
+        print(f"pewam-edit: the unsaved edits are in {kept}", file=sys.stderr)
