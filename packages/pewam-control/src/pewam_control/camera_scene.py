@@ -15,9 +15,24 @@ from pewam_control.loop import Step
 from pewam_control.protocols import Limits, Robot, RobotState, SetupError, StopError, Target
 from pewam_control.senses import VIEWS, Cameras, square
 
-__all__ = ["CameraScene", "gripper_of"]
+__all__ = ["CameraScene", "clicks_of", "gripper_of"]
 
 _PATIENCE = Patience()
+
+
+def clicks_of(program: Program, options: Sequence[Sequence[str]]) -> dict[str, Click]:
+    """From `--click NAME X Y`, where NAME may end in @CAMERA."""
+    clicks = {}
+    for label, x, y in options:
+        whole = label in program.entities or "@" not in label
+        name, camera = (label, None) if whole else label.rsplit("@", 1)
+        try:
+            clicks[str(name)] = Click(float(x), float(y), camera)
+        except ValueError:
+            raise SetupError(
+                f"--click {label} {x} {y}: X and Y must be numbers of pixels"
+            ) from None
+    return clicks
 
 
 def gripper_of(state: RobotState, *, squeezing: bool) -> Gripper:

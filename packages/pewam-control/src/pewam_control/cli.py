@@ -2,32 +2,23 @@
 
 import argparse
 import json
-import os
 import statistics
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from pewam_control.bundled import add_program_source
+from pewam_control.console import Parser, UsageError, add_clicks, refuse, say
 
 __all__ = ["main"]
 
 Report = dict[str, Any]
 
 
-class _UsageError(Exception):
-    pass
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise _UsageError(f"{message} (see --help)")
-
-
 def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(
+    parser = Parser(
         prog="pewam-control",
         description="Run an effect program on an arm, closed loop.",
         epilog="Exits 0 on success, 1 if the task was not completed, 2 on bad input or set-up. "
@@ -35,12 +26,15 @@ def _parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     add = parser.add_argument
-    robots = "sim (a Panda; the default), sim-iiwa, sim-gen3, sim-ur5e, or your arm's MJCF (.xml)"
-    add("--robot", default="sim", help=robots)
+    robots = "sim (a Panda; the default), sim-iiwa, sim-gen3, sim-ur5e, your arm's MJCF (.xml)"
+    add("--robot", default="sim", help=f"{robots}, or franka for a real arm")
     add_program_source(parser, "--program")
     policies = "pewam is the learned model (default); geometric is its teacher, as a baseline"
     add("--policy", choices=("pewam", "geometric"), default="pewam", help=policies)
     add("--model", type=Path, metavar="FILE", help="an ONNX model in place of the shipped one")
+    devices = "where the model runs (default cpu); a GPU that does not start is an error"
+    add("--device", choices=("cpu", "cuda", "tensorrt"), default="cpu", help=devices)
+    add("--goal-image", type=Path, metavar="FILE", help="for a model conditioned on one")
     add("--seed", type=int, default=0, metavar="N", help="for jitter, push and the model's noise")
     add("--jitter", type=float, default=0.0, metavar="M", help="move each start by up to M metres")
     add("--push", type=float, default=0.0, metavar="M", help="shove the first entity M metres")
@@ -49,6 +43,12 @@ def _parser() -> argparse.ArgumentParser:
     add("--episode", type=Path, metavar="FILE", help="save the run as an .npz episode")
     add("--check", action="store_true", help="check program, model and reach, with no motion")
     add("--json", action="store_true", help="print the result as one JSON object")
+    add_clicks(parser)
+    add = parser.add_argument_group("with --robot franka").add_argument
+    add("--cell", type=Path, metavar="FILE", help="the robot cell (default: cell.toml)")
+    add("--yes", action="store_true", help="move without asking, once the checks pass")
+    add("--no-dry-run", action="store_true", help="leave the simulated run out of the checks")
+    add("--log", type=Path, metavar="FILE", help="the run's .json log (default: under runs/)")
     return parser
 
 
@@ -57,36 +57,28 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         args = _parser().parse_args(words)
         report = _work(args)
-    except _UsageError as error:
-        _say(f"pewam-control: error: {error}", problem=True)
-        if "--json" in words:
-            print(json.dumps({"success": False, "error": str(error)}))
-        return 2
+    except UsageError as error:
+        return refuse("pewam-control", error, words)
     except KeyboardInterrupt:
         return 130
     for warning in report["warnings"]:
-        _say(f"pewam-control: warning: {warning}", problem=True)
-    _say(json.dumps(report) if args.json else _describe(args, report))
-    return 0 if report["success"] else 1
-
-
-def _say(text: str, *, problem: bool = False) -> None:
-    """An entity's name may hold characters that the terminal's encoding lacks."""
-    stream = sys.stderr if problem else sys.stdout
-    text = text.encode(stream.encoding, "backslashreplace").decode(stream.encoding)
-    try:
-        print(text, file=stream, flush=True)
-    except BrokenPipeError:  # As under `| head`. The exit code still gives the result.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        say(f"pewam-control: warning: {warning}", problem=True)
+    say(json.dumps(report) if args.json else _describe(args, report))
+    return 0 if report["success"] else 2 if "error" in report else 1
 
 
 def _work(args: argparse.Namespace) -> Report:
     if args.seed < 0:
-        raise _UsageError(f"--seed is {args.seed}, but must be 0 or more")
+        raise UsageError(f"--seed is {args.seed}, but must be 0 or more")
     if args.max_steps is not None and args.max_steps < 1:
-        raise _UsageError(f"--max-steps is {args.max_steps}, but must be 1 or more")
+        raise UsageError(f"--max-steps is {args.max_steps}, but must be 1 or more")
     if args.check and (args.video or args.episode):
-        raise _UsageError("--check makes no run to record: drop it, or drop --video and --episode")
+        raise UsageError("--check makes no run to record: drop it, or drop --video and --episode")
+    real = args.robot == "franka"
+    for name in ("jitter", "push") if real else ("cell", "yes", "no_dry_run", "log", "click"):
+        if getattr(args, name):
+            flag = "--" + name.replace("_", "-")
+            raise UsageError(f"{flag} means nothing with --robot {args.robot}: drop it")
 
     import effect_spec
 
@@ -95,15 +87,16 @@ def _work(args: argparse.Namespace) -> Report:
 
     try:
         program = effect_spec.load(args.program or args.example)
-        policy = load_policy(args.policy, args.model, args.seed)
-        try:
-            from pewam_control import sim
-        except (ImportError, RuntimeError, AttributeError) as error:
-            # MuJoCo loads the OpenGL library that MUJOCO_GL names as it is imported.
-            fix = "If MUJOCO_GL is set, unset it or install its library (libosmesa6, libegl1)"
-            raise SetupError(f"MuJoCo did not start: {error}. {fix}") from error
+        policy = load_policy(args.policy, args.model, args.seed, args.device, args.goal_image)
+        from pewam_control import sim
+
         scene = {"robot": args.robot, "seed": args.seed, "jitter": args.jitter, "push": args.push}
         report = {"policy": args.policy, "robot": args.robot, "seed": args.seed}
+        if real:
+            from pewam_control.franka.command import run_command
+
+            found = run_command(args, program, policy)
+            return {**report, **found, "replan_ms": _percentiles(found["replan_ms"])}
         if args.check:
             simulation = sim.Simulation(program, **scene)
             problems = [asdict(problem) for problem in sim.find_problems(simulation)]
@@ -113,7 +106,7 @@ def _work(args: argparse.Namespace) -> Report:
         files = {"video": args.video, "episode": args.episode}
         result = sim.simulate(program, policy, settings=settings, **scene, **files)
     except (effect_spec.ProgramError, SetupError) as error:
-        raise _UsageError(str(error)) from error
+        raise UsageError(str(error)) from error
     return {
         "success": result.success,
         **report,
@@ -136,6 +129,10 @@ def _percentiles(times: list[float]) -> dict[str, float | None]:
 
 
 def _describe(args: argparse.Namespace, report: Report) -> str:
+    if args.robot == "franka":
+        from pewam_control.franka.command import describe
+
+        return describe(report)
     if args.check:
         lines = [f"{problem['kind']}: {problem['message']}" for problem in report["problems"]]
         fine = f"ok: the program and the {args.policy} policy load, and {args.robot} reaches it all"

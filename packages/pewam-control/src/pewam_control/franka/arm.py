@@ -25,7 +25,7 @@ from pewam_control.protocols import STEP_S
 
 __all__ = ["Arm"]
 
-_TICK_S, _IDLE_TICK_S = 0.005, 0.02
+_TICK_S = 0.005
 _LONGEST_TICK_S = 0.02
 """After a hiccup the ramp goes on from where it was, and does not catch up."""
 _EARLY_S = 0.015
@@ -36,7 +36,7 @@ _LEVER = 2 / 3
 
 
 class Arm:
-    """Only reads until `engage`. After `stop` or a fault it cannot be engaged again."""
+    """Only reads until `engage`. After `close` or a fault it cannot be engaged again."""
 
     reading: Reading
     flange_to_hand: Array
@@ -67,7 +67,7 @@ class Arm:
     def require_engaged(self) -> None:
         self._halt.check()
         if not self._engaged.is_set() or self._stopping.is_set():
-            raise RuntimeError("the robot takes commands only between `engage` and `stop`")
+            raise RuntimeError("the robot takes commands only between `engage` and `close`")
 
     def step(self, position: Array, rotation: Array) -> float:
         """Go to a pose in one step, or as slowly as the limits demand. Returns the seconds due."""
@@ -78,7 +78,7 @@ class Arm:
         self._wait(lambda: self._clock >= due - _EARLY_S)
         return due - begins
 
-    def stop(self) -> None:
+    def close(self) -> None:
         """Bring the arm to rest and let go of the connection."""
         self._stopping.set()
         self._thread.join()
@@ -112,7 +112,7 @@ class Arm:
             return connected.set_exception(refusal("arm", cell.address, error))
         connected.set_result(None)
         try:
-            while not (self._watch or self._stopping.wait(_IDLE_TICK_S)):
+            while not (self._watch or self._stopping.wait(_TICK_S)):
                 self._read(robot)
             if self._may_move(robot):
                 self._track(robot)
@@ -195,7 +195,8 @@ class Arm:
         library, said = self._franky, str(error).strip().splitlines()[:1]
         text = "".join(said).rstrip(".")
         if isinstance(error, library.NetworkException) or "Net Exception" in text:
-            self._halt.trip("link lost", text)
+            # libfranka gives up on the link after a second of silence.
+            self._halt.explain("frozen state", "link lost", text)
         elif not isinstance(error, library.ControlException | library.CommandException):
             self._halt.trip("internal error", f"{type(error).__name__}: {text}")
         elif "User Stop" in text:

@@ -28,12 +28,12 @@ version = 1
 # low = [x, y, z]     # required: z is the table's height + 0.005
 # high = [x, y, z]    # required
 
-[cameras.front]
-calibration = "front.json"    # camera to base; `pewam-franka calibrate` makes it
+[cameras.scene]
+calibration = "scene.json"    # camera to base; `pewam-franka calibrate` makes it
 # serial = "..."              # needed with more than one RealSense
 # latency = 0.05              # seconds from exposure to arrival
 
-# A camera with no calibration, such as one on the wrist, is recorded but does not track.
+# A camera with no calibration, such as [cameras.wrist], is recorded but does not track.
 
 [limits]
 # The arm stops if it measures more than one of the first four. It cruises well below them.

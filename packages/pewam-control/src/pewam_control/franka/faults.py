@@ -58,7 +58,13 @@ class Halt:
 
     def trip(self, cause: str, detail: str) -> None:
         if not self._faults:
-            self._faults.append(Fault(cause, detail))
+            self._faults.append(Fault(cause, detail.rstrip(".")))
+
+    def explain(self, symptom: str, cause: str, detail: str) -> None:
+        """Trips, or gives the cause of a fault that was only known by its symptom."""
+        if self.fault and self.fault.cause == symptom:
+            self._faults[0] = Fault(cause, detail)
+        self.trip(cause, detail)
 
     def check(self) -> None:
         if self._faults:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pewam_control.franka.cell import Cell
 from pewam_control.franka.faults import Halt
 from pewam_control.franka.library import franky, refusal
+from pewam_control.protocols import SetupError
 
 __all__ = ["Hand"]
 
@@ -54,6 +55,10 @@ class Hand:
         return self._wanted != self._done or self._sent_at is not None
 
     @property
+    def squeezing(self) -> bool:
+        return self._wanted == 0
+
+    @property
     def holding(self) -> bool:
         return self._grasped and self.width > _AIR
 
@@ -73,8 +78,11 @@ class Hand:
 
     def home(self) -> None:
         """Close and open fully, which is how the hand learns its range."""
-        self._gripper.homing()
-        state = self._gripper.state
+        try:
+            self._gripper.homing()
+            state = self._gripper.state
+        except Exception as error:
+            raise SetupError(f"the hand could not home ({error}); clear its fingers") from error
         self.max_width, self._wanted, self._done = state.max_width, state.width, state.width
 
     def settle(self) -> None:

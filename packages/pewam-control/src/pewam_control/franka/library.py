@@ -1,13 +1,13 @@
 """Loads franky, and puts its refusals into words."""
 
 import re
+from importlib import import_module
 from typing import Any
 
 from pewam_control.protocols import SetupError
 
-__all__ = ["INSTALL", "franky", "refusal"]
+__all__ = ["franky", "optional", "refusal"]
 
-INSTALL = "in the workspace, start the command with `uv run --group franka`"
 _LIBFRANKA = {
     3: "0.7.1",
     4: "0.8.0",
@@ -21,15 +21,20 @@ _LIBFRANKA = {
 """The libfranka in franky's build for each robot server version."""
 
 
-def franky() -> Any:
+def optional(module: str) -> Any:
+    """A module that the `franka` extra brings."""
     try:
-        import franky as module
+        return import_module(module)
     except ImportError as error:
         raise SetupError(
-            f"a Franka needs franky-control, which is built for Linux on x86-64 only: {INSTALL}; "
-            "elsewhere `pip install 'franky-control>=2,<3'`"
+            f"a Franka needs {module}, which did not load ({error}). In the repository, on Linux "
+            "x86-64, start the command with `uv run --group franka`"
         ) from error
-    return module
+
+
+def franky() -> Any:
+    optional("effect_perception")
+    return optional("franky")
 
 
 def refusal(part: str, address: str, error: Exception) -> SetupError:

@@ -1,25 +1,31 @@
 """An arm and its hand, as the closed loop's `Robot`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
 
 import numpy as np
 
 from pewam_control.franka.arm import Arm
 from pewam_control.franka.cell import Cell
 from pewam_control.franka.envelope import Reading
+from pewam_control.franka.faults import Halt
+from pewam_control.franka.feed import Feed
 from pewam_control.franka.hand import Hand
 from pewam_control.franka.ramp import MARGIN
 from pewam_control.geometry import about_z
-from pewam_control.protocols import HAND_DOWN, Limits, RobotState, Target
+from pewam_control.protocols import HAND_DOWN, Limits, RobotState, SetupError, Target
+from pewam_control.senses import VIEWS, Cameras, square
 
-__all__ = ["Franka"]
+__all__ = ["Franka", "connect"]
 
 _REACH, _SHOULDER = 0.855, np.array([0.0, 0.0, 0.333])
 
 
 class Franka:
-    def __init__(self, cell: Cell, arm: Arm, hand: Hand) -> None:
-        self.arm, self.hand = arm, hand
+    def __init__(
+        self, cell: Cell, arm: Arm, hand: Hand, halt: Halt, feeds: Mapping[str, Feed]
+    ) -> None:
+        self.arm, self.hand, self.halt, self.feeds = arm, hand, halt, feeds
         self.limits = Limits(
             low=cell.low + MARGIN,
             high=cell.high - MARGIN,
@@ -43,6 +49,12 @@ class Franka:
         """The arm as it was up to two seconds ago, with the hand as it is."""
         return self._state(min(self.arm.recent.copy(), key=lambda past: abs(past.time - time)))
 
+    def cameras(self, size: int) -> Cameras:
+        """For a model that sees images."""
+        if missing := [name for name in VIEWS if name not in self.feeds]:
+            raise SetupError(f"the model sees images: add [cameras.{missing[0]}] to the cell")
+        return lambda: np.array([square(self.feeds[name].frame.color, size) for name in VIEWS])
+
     def command(self, target: Target) -> None:
         """Raises `StopError` once anything has tripped the latch."""
         self.arm.require_engaged()
@@ -60,3 +72,15 @@ class Franka:
         # Read in this order, a hand that is not busy never comes with an old width.
         busy = self.hand.busy
         return RobotState(reading.position, reading.rotation, self.hand.width, reading.joints, busy)
+
+
+@contextmanager
+def connect(cell: Cell) -> Iterator[Franka]:
+    """Nothing moves until `engage`. However the block ends, the arm is brought to rest."""
+    halt = Halt()
+    with closing(Arm(cell, halt)) as arm, closing(Hand(cell, halt)) as hand:
+        try:
+            yield Franka(cell, arm, hand, halt, {})
+        finally:
+            # Before the hand, which may take a second to finish its command.
+            arm.close()

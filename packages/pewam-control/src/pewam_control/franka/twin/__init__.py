@@ -1,6 +1,6 @@
-"""franky-sim, the protocol simulator, furnished with a program's scene and with faults to inject."""
+"""franky-sim, the protocol simulator, with a program's scene, cameras and faults to inject.
 
-from pewam_control.franka.twin.client import Twin
-from pewam_control.franka.twin.network import private_network
+Nothing is imported here, so that each of its processes loads only what it needs.
+"""
 
-__all__ = ["Twin", "private_network"]
+__all__: list[str] = []

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
 from franky_sim.franka_robot_protocol import (
     AutomaticErrorRecoveryCommand,
     MoveStatus,
@@ -21,13 +22,14 @@ __all__ = ["ArmLink", "HandLink"]
 
 _REFLEX_FLAGS = {"reflex": 7, "late packets": 25}
 _READ_S = 0.1
+_CONNECT = ConnectCommand.handle
 
 
 class ArmLink:
     def __init__(self, server: Any) -> None:
         self._server, self._overrides = server, dict[str, Any]()
-        self._answering = self.frozen = False
-        self.motions = 0
+        self._answering = False
+        self.reset()
         server._get_state_bytes = lambda: server.robot_state.replace(**self._overrides).pack_state()
         recover, start = AutomaticErrorRecoveryCommand.handle, server.start_motion
 
@@ -40,6 +42,12 @@ class ArmLink:
             start(*arguments)
 
         AutomaticErrorRecoveryCommand.handle, server.start_motion = recovering, starting
+
+    def reset(self) -> None:
+        self._overrides, self.frozen, self.motions = {}, False, 0
+        ConnectCommand.handle = _CONNECT
+        self._server.robot.set_NE_T_EE(tuple(np.eye(4).ravel()))
+        self._server.reset_state()
 
     @property
     def moving(self) -> bool:
@@ -90,10 +98,10 @@ class HandLink:
     """Sends its state ten times a second, acts after a delay, and grips with the force asked."""
 
     def __init__(self, server: Any, robot: Any, clock: Callable[[], float], delay: float) -> None:
-        self._clock, self.delay = clock, delay
+        self._server, self._robot, self._clock, self._delay = server, robot, clock, delay
         self._pending: list[tuple[float, Callable[[], None]]] = []
         self._sent = (0.0, 0.0)
-        self.commands = 0
+        self.reset()
         self._send, server.send_state = server.send_state, self._tick
         grasp = server.start_grasp
 
@@ -104,6 +112,11 @@ class HandLink:
 
         server.start_grasp = partial(self._defer, squeeze)
         server.start_move = partial(self._defer, server.start_move)
+
+    def reset(self) -> None:
+        self.commands, self.delay, self._server._is_grasping = 0, self._delay, False
+        self._pending.clear()
+        self._robot.set_hand_goal(0.08, 0.05, 70.0)
 
     def _defer(self, action: Callable[..., None], *arguments: Any) -> None:
         self.commands += 1

@@ -44,6 +44,15 @@ class Server:
         self._shove: list[tuple[int, Array]] = []
         self._poses: list[Array] = []
         self._history: list[tuple[Array, Array]] = []
+        self._start = world.data.qpos.copy()
+
+    def reset(self) -> None:
+        """Back to the start, with no fault. The clock runs on."""
+        self._world.place(self._start)
+        self._arm.reset()
+        self._hand.reset()
+        self._poses, self._history = [], []
+        self._tick()
 
     def time(self) -> float:
         return self._ticks * _TICK_S
@@ -66,7 +75,7 @@ class Server:
             "gripper_commands": self._hand.commands,
             "opening": self._world.robot.hand_width,
             "position": self._world.hand()[:3],
-            "joint_speed": float(np.abs(self._world.data.qvel[:7]).max()),
+            "rotation": self._world.hand()[3:].reshape(3, 3),
         }
 
     def history(self) -> dict[str, Any]:
@@ -88,8 +97,11 @@ class Server:
     def inject(self, fault: str) -> None:
         """Returns once the states that show it have been sent."""
         if fault == "no hand":
+            self._robot.gripper_server.reset_state()
             self._robot.gripper_server.cleanup()
             self._robot.gripper_server.process_commands = lambda: None
+        elif fault == "hand lost":
+            self._robot.gripper_server.reset_state()
         else:
             self._arm.inject(fault)
         for _ in range(3):
@@ -106,6 +118,11 @@ class Server:
         first = self._world.model.body_dofadr[self._world.bodies[entity]]
         twist = np.array([*move, 0, 0, 0]) / (_SHOVE_TICKS * _TICK_S)
         self._shove = [(first, 0 * twist), *[(first, twist)] * _SHOVE_TICKS]
+
+    def remove(self, entity: int) -> None:
+        """Put a loose entity out of every camera's view."""
+        model, qpos = self._world.model, self._world.data.qpos
+        qpos[model.jnt_qposadr[model.body_jntadr[self._world.bodies[entity]]] + 1] = 1.8
 
     def guide(self, joints: list[float]) -> None:
         """Move the idle arm toward these angles, as a person's hand would."""

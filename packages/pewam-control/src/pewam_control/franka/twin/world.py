@@ -35,6 +35,7 @@ class World:
             if "finger" in geom.parent.name:
                 geom.condim, geom.priority, geom.friction[1] = 4, 1, 0.01
         spec.option.cone, spec.option.impratio = mujoco.mjtCone.mjCONE_ELLIPTIC, 30
+        spec.option.enableflags |= int(getattr(mujoco.mjtEnableBit, "mjENBL_MULTICCD", 0))
         add_scene(spec, program, offsets)
         for geom in spec.geoms:
             geom.solref, geom.solimp[:3] = (0.005, 1.0), (0.99, 0.999, 0.001)
@@ -50,6 +51,10 @@ class World:
         self.bodies = np.array([self.model.body(name).id for name in self._names])
         self._hand = self.data.body("robot0_hand")
         self._robot = self.model.body_rootid == self.model.body_rootid[self._hand.id]
+
+    def place(self, qpos: Array) -> None:
+        self.data.qpos[:], self.data.qvel[:] = qpos, 0
+        mujoco.mj_forward(self.model, self.data)
 
     def keypoints(self) -> Array:
         axes = self.data.xmat[self.bodies].reshape(-1, 3, 3).swapaxes(1, 2)

@@ -1,0 +1,86 @@
+"""`pewam-control --robot franka`: check, show what will happen, ask, and only then move."""
+
+import argparse
+import sys
+from collections.abc import Mapping
+from dataclasses import asdict
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from effect_spec import Program
+
+from pewam_control.console import say
+from pewam_control.franka.cell import Cell, load_cell
+from pewam_control.franka.library import franky
+from pewam_control.franka.ramp import cruise
+from pewam_control.outputs import check_output
+from pewam_control.protocols import Policy, Settings, SetupError
+from pewam_control.video import SUFFIXES
+
+__all__ = ["describe", "run_command"]
+
+Report = dict[str, Any]
+
+_RUNS = Path("runs")
+
+
+def run_command(args: argparse.Namespace, program: Program, policy: Policy) -> Report:
+    cell = load_cell(args.cell or Path("cell.toml"))
+    for path, suffixes in ((args.log, [".json"]), (args.episode, [".npz"]), (args.video, SUFFIXES)):
+        if path:
+            check_output(path, *suffixes)
+    franky()
+
+    from pewam_control.camera_scene import clicks_of
+    from pewam_control.franka.execution import Files, execute
+    from pewam_control.franka.session import Session
+
+    with Session(cell, program) as session:
+        if session.look(clicks_of(program, args.click)):
+            session.check(None if args.no_dry_run else policy)
+        say("\n".join(map(str, session.checks)), problem=True)
+        checks = [asdict(check) for check in session.checks]
+        report = {"success": False, "steps": 0, "terminal_error_m": None, "replan_ms": []}
+        report |= {"checks": checks, "stages": session.stages, "warnings": []}
+        if failed := [check.name for check in session.checks if not check.ok]:
+            return report | {"error": f"these checks failed: {', '.join(failed)}"}
+        say(_announcement(session.stages, cell), problem=True)
+        if args.check:
+            return report | {"success": True}
+        if not (args.yes or _agreed()):
+            return report
+        files = Files(args.log or _new_log(), args.episode, args.video)
+        return report | execute(session, policy, files, Settings(max_steps=args.max_steps))
+
+
+def _announcement(stages: list[str], cell: Cell) -> str:
+    lines = [f"  {number}. {stage}" for number, stage in enumerate(stages)]
+    pace = f"at about {cruise(cell)[0]:.2f} m/s, and stop above {cell.limits.force:g} N"
+    return "\n".join([f"The arm at {cell.address} will move {pace}, to:", *lines])
+
+
+def _agreed() -> bool:
+    say("Stand clear, with the user stop in your hand. Type yes to start:", problem=True)
+    return sys.stdin is not None and sys.stdin.readline().strip().lower() == "yes"
+
+
+def _new_log() -> Path:
+    try:
+        _RUNS.mkdir(exist_ok=True)
+    except OSError as error:
+        raise SetupError(f"cannot make {_RUNS}/ for the log ({error}); give --log FILE") from error
+    return _RUNS / f"franka-{datetime.now():%Y%m%d-%H%M%S}.json"
+
+
+def describe(report: Mapping[str, Any]) -> str:
+    if "wrote" not in report:
+        reason = "all checks passed" if report["success"] else "you did not type yes"
+        return f"nothing was moved: {report.get('error', reason)}"
+    failure = report["failure"]
+    lines = [f"failed ({failure['kind']}): {failure['message']}" if failure else "success"]
+    if report["holding"]:
+        lines.append("  The hand keeps hold. Support what it holds, then run `pewam-franka open`.")
+    lines.append(f"  steps           {report['steps']} (attempts: {report['attempts']})")
+    lines.append(f"  terminal error  {1000 * report['terminal_error_m']:.1f} mm, by the cameras")
+    return "\n".join(lines + [f"  wrote           {path}" for path in report["wrote"]])

@@ -1,0 +1,142 @@
+"""Everything that one run needs, connected and checked, and nothing moved until `engage`."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+
+import numpy as np
+from effect_perception.camera import load_calibration
+from effect_perception.errors import InputError
+from effect_perception.live import Click
+from effect_spec import Program
+
+from pewam_control.anchoring import register
+from pewam_control.franka import checks
+from pewam_control.franka.arm import Arm
+from pewam_control.franka.cell import Cell
+from pewam_control.franka.faults import Halt
+from pewam_control.franka.feed import Feed, Opener
+from pewam_control.franka.foresight import describe_stages, rehearse
+from pewam_control.franka.hand import Hand
+from pewam_control.franka.library import franky
+from pewam_control.franka.robot import Franka
+from pewam_control.franka.sight import Sight
+from pewam_control.geometry import Array, angle, norm
+from pewam_control.protocols import Policy, SetupError
+
+__all__ = ["Check", "Session"]
+
+_MOVED_M, _MOVED_RAD = 0.02, 0.1
+_SWITCH_S = 0.001
+
+
+@dataclass
+class Check:
+    name: str
+    ok: bool = True
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"  {'ok' if self.ok else 'FAILED':7}{self.name}: {self.detail}"
+
+
+class Session(ExitStack):
+    """Use it in a `with` block: `look`, `check`, `engage`, then `loop.run` on its attributes."""
+
+    robot: Franka
+    scene: Sight
+
+    def __init__(self, cell: Cell, program: Program, opener: Opener | None = None) -> None:
+        super().__init__()
+        franky()
+        if program.frame == "image":
+            raise SetupError("an image program is in pixels: it can be shown and edited, not run")
+        if not any(camera.calibration for camera in cell.cameras.values()):
+            raise SetupError("no camera in the cell has a calibration; see `pewam-franka template`")
+        self.cell, self.program, self._opener = cell, program, opener
+        self.halt = Halt()
+        self.checks: list[Check] = []
+        self.stages: list[str] = []
+        """What will happen, a line for each stage."""
+        self._cleared = False
+
+    @property
+    def passed(self) -> bool:
+        return all(check.ok for check in self.checks)
+
+    def look(self, clicks: Mapping[str, Click] | None = None) -> bool:
+        """Connects to the arm, the hand and the cameras, and finds the entities."""
+        cell, arm, feeds, poses, tables = self.cell, None, {}, {}, []
+        with self._checking("arm") as check:
+            arm = self.enter_context(closing(Arm(cell, self.halt)))
+            check.detail = f"answers at {cell.address}, and franky speaks its server's version"
+        if arm:
+            with self._checking("end effector") as check:
+                check.detail = checks.tool_is_the_hand(arm)
+        with self._checking("hand") as check:
+            hand = self.enter_context(closing(Hand(cell, self.halt)))
+            check.detail = checks.hand_is_ready(hand)
+        clock = (lambda: arm.reading.time) if arm else (lambda: 0.0)
+        for name, entry in cell.cameras.items():
+            with self._checking(f"camera {name}") as check:
+                feeds[name] = feed = self.enter_context(closing(Feed(entry, clock, self._opener)))
+                check.detail = "frames of {1}x{0} arrive".format(*feed.frame.color.shape)
+                if entry.calibration:
+                    poses[name] = load_calibration(entry.calibration)
+                    tables.append(checks.table_height(feed.frame, poses[name], cell))
+                    check.detail += f"; the table is level, at z = {tables[-1]:.3f} m"
+        if arm is None or not self.passed:
+            return False
+        self.robot = Franka(cell, arm, hand, self.halt, feeds)
+        with self._checking("entities") as check:
+            sight = Sight(self.program, self.robot, poses, cell.limits, clicks)
+            self.scene = self.enter_context(closing(sight))
+            if self.program.frame == "table":
+                self.program = register(self.program, sight.keypoints())
+            self._table = float(np.mean(tables))
+            check.detail = "found " + ", ".join(map(repr, self.program.entities))
+        return self.passed
+
+    def check(self, rehearsing: Policy | None) -> bool:
+        """After `look`: whether the program is fit to run. With no policy, there is no dry run."""
+        robot, cell = self.robot, self.cell
+        self.first_seen: Mapping[str, Array] = self.scene.keypoints()
+        self._start = robot.state()
+        with self._checking("arm's state") as check:
+            check.detail = checks.arm_is_ready(robot.arm, cell)
+        with self._checking("program") as check:
+            self.stages = describe_stages(self.program, self.first_seen, cell, robot.limits)
+            check.detail = "fits the gripper and the workspace"
+        if rehearsing and self.passed:
+            with self._checking("dry run") as check:
+                program = replace(self.program, table_z=self._table)
+                start = program, self.first_seen, self._start
+                check.detail = str(rehearse(*start, cell, robot.limits, rehearsing))
+        self._cleared = self.passed
+        return self.passed
+
+    def engage(self) -> None:
+        """Takes control of the arm, if all is still as it was checked."""
+        if not self._cleared:
+            raise SetupError("the arm moves only after `look` and `check` have passed")
+        state, live = self.robot.state(), self.scene.keypoints()
+        shifts = {repr(n): norm((live[n] - self.first_seen[n]).mean(0)) for n in live}
+        turn = angle(state.rotation, self._start.rotation) * _MOVED_M / _MOVED_RAD
+        shifts["the arm"] = np.maximum(norm(state.position - self._start.position), turn)
+        if moved := [name for name, metres in shifts.items() if metres > _MOVED_M]:
+            raise SetupError(f"{moved[0]} has moved since the checks; run the command again")
+        # By default another thread may keep the arm's thread waiting for 5 ms at every call.
+        self.callback(sys.setswitchinterval, sys.getswitchinterval())
+        sys.setswitchinterval(_SWITCH_S)
+        # Last in, so that the arm stops before anything slower is closed.
+        self.callback(self.robot.arm.close)
+        self.robot.engage(self.scene.watch)
+
+    @contextmanager
+    def _checking(self, name: str) -> Iterator[Check]:
+        self.checks.append(check := Check(name))
+        try:
+            yield check
+        except (SetupError, InputError) as error:
+            check.ok, check.detail = False, str(error)

@@ -1,0 +1,107 @@
+"""Measures the stops, the limits and the loop's rate, through franky against franky-sim."""
+
+import time
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pewam_control.franka.robot import connect
+from pewam_control.franka.twin.fault_drill import FAULTS, drill_fault
+from pewam_control.franka.twin.practice import practice_cell
+from pewam_control.franka.twin.rig import Rig
+from pewam_control.geometry import UP, from_rotvec, unit
+from pewam_control.loop import Step, run
+from pewam_control.observation import HORIZON, Observation
+from pewam_control.policies import load_policy
+from pewam_control.protocols import HAND_DOWN, Plan
+
+__all__ = ["Hostile", "drill", "drill_limits", "drill_rate"]
+
+Row = dict[str, Any]
+
+_LOW, _HIGH = np.array([0.38, -0.16, 0.06]), np.array([0.52, 0.08, 0.16])
+"""So small that every wall is soon met. Its floor is above the entities, so nothing else helps."""
+
+
+class Hostile:
+    """Dives under the table, jumps metres away, shakes, spins, and ends with a NaN."""
+
+    def __init__(self, plans: int, seed: int) -> None:
+        self._left, self._count, self._random = plans, 0, np.random.default_rng(seed)
+
+    def plan(self, observation: Observation) -> Plan:
+        bout, beat = divmod(self._count, 4)
+        self._count += 1
+        if beat == 0:
+            self._way = unit(self._random.normal(size=3)) if bout else -UP
+            self._turn = from_rotvec(0.5 * unit(self._random.normal(size=3))) @ HAND_DOWN
+        signs = np.ones(HORIZON)
+        if bout % 3 == 2:
+            # Reversing every step or two is near the spring's own frequency.
+            signs = (-1.0) ** (np.arange(HORIZON) // (1 + beat % 2))
+        positions = observation.position + 5 * np.outer(signs, self._way)
+        rotations = np.where(signs[:, None, None] > 0, self._turn, self._turn.T)
+        positions *= np.nan if self._count > self._left else 1
+        return Plan(positions, rotations, self._random.uniform(0.05, 9, HORIZON))
+
+
+def drill_limits(rig: Rig, plans: int, seed: int = 0) -> Row:
+    cell = replace(rig.cell, low=_LOW, high=_HIGH)
+    with connect(cell) as robot:
+        # The loop's own guard is given the wide box, so that the backend alone holds the walls.
+        robot.limits = replace(robot.limits, low=rig.cell.low, high=rig.cell.high)
+        robot.engage()
+        outcome = run(rig.twin.program, robot, rig.twin, Hostile(plans, seed))
+    seen = rig.twin.call("extremes")
+    clearance = -float(cell.outside(np.array([seen["low"], seen["high"]])).max())
+    inside = seen["speed"] <= cell.limits.speed and seen["turn_speed"] <= cell.limits.turn_speed
+    return {
+        "seed": seed,
+        "steps": outcome.steps,
+        "ended": outcome.failure and outcome.failure.kind,
+        "stop": robot.halt.fault and str(robot.halt.fault),
+        "speed": round(seen["speed"], 3),
+        "turn_speed": round(seen["turn_speed"], 3),
+        "clearance_mm": round(1000 * clearance, 1),
+        "ok": inside and clearance >= 0,
+    }
+
+
+def drill_rate(rig: Rig) -> Row:
+    """Each step's wall time over the time that it was due to take."""
+    steps: list[tuple[float, float, bool]] = []
+
+    def note(step: Step) -> None:
+        steps.append((time.perf_counter(), robot.step_s, step.state.fingers_busy))
+
+    with connect(rig.cell) as robot:
+        robot.engage()
+        run(rig.twin.program, robot, rig.twin, load_policy("pewam"), on_step=note)
+    times, due, busy = np.array(steps).T
+    off, waiting = np.abs(np.diff(times) / due[1:] - 1), busy[1:] > 0
+    p99 = [round(100 * float(np.percentile(part, 99)), 1) for part in (off, off[waiting])]
+    return {
+        "steps": len(off),
+        "gripper_busy_steps": int(waiting.sum()),
+        "p99_off_percent": p99[0],
+        "p99_off_percent_gripper_busy": p99[1],
+        "ok": max(p99) <= 20 and rig.judge().success,
+    }
+
+
+def drill(kind: str) -> list[Row]:
+    """Rows of figures, each with `ok`. `kind` is "faults", "limits" or "rate"."""
+    rows = []
+    options = {"real_time": kind != "limits", "gripper_delay": 0.9 * (kind == "rate")}
+    with practice_cell(camera=kind == "faults", **options) as rig:
+        rig.cell = replace(rig.cell, limits=replace(rig.cell.limits, state_age=0.4))
+        for index in range(len(FAULTS) if kind == "faults" else 3):
+            rig.reset()
+            if kind == "faults":
+                row = drill_fault(rig, FAULTS[index])
+                safe = row["at_rest"] and row["keeps_hold"] and row["last_target_ms"] <= 100
+                rows.append(row | {"ok": safe and row["named"] == row["fault"]})
+            else:
+                rows.append(drill_rate(rig) if kind == "rate" else drill_limits(rig, 48, index))
+    return rows

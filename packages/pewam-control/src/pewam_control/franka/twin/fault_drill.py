@@ -1,0 +1,128 @@
+"""Injects one fault while the arm carries a cube, and counts what franky is sent afterwards."""
+
+import signal
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+from effect_perception.live import Tracker
+
+from pewam_control.franka.execution import Files, execute
+from pewam_control.franka.faults import Halt
+from pewam_control.franka.library import franky
+from pewam_control.franka.session import Session
+from pewam_control.franka.twin.practice import CUBE
+from pewam_control.franka.twin.rig import Rig
+from pewam_control.geometry import norm
+from pewam_control.loop import Step
+from pewam_control.observation import Observation
+from pewam_control.policies import load_policy
+from pewam_control.protocols import Plan, SetupError
+
+__all__ = ["FAULTS", "drill_fault"]
+
+_SIGNALS = {"interrupted": signal.SIGINT, "terminated": signal.SIGTERM}
+_IN_THE_ROBOT = ("reflex", "late packets", "user stop", "force", "link lost", "frozen state")
+FAULTS = (*_IN_THE_ROBOT, "stale track", "lost track", "non-finite output", *_SIGNALS)
+_LIFTED = 0.02
+
+
+@dataclass
+class _Saboteur:
+    """Its moments are pairs of the wall's and the robot's clock."""
+
+    rig: Rig
+    session: Session
+    fault: str
+    sent: list[tuple[float, float]] = field(default_factory=list)
+    injected: tuple[float, float] | None = None
+    visible: tuple[float, float] | None = None
+    """For a fault that is known by its age, the robot's clock alone counts."""
+
+    def now(self) -> tuple[float, float]:
+        return time.monotonic(), self.session.robot.now()
+
+    def plan(self, observation: Observation) -> Plan:
+        plan = load_policy("geometric").plan(observation)
+        if self.injected and self.fault == "non-finite output":
+            self.visible = self.now()
+            return replace(plan, positions=np.nan * plan.positions)
+        return plan
+
+    def on_step(self, step: Step) -> None:
+        if self.injected or not step.engaged or step.keypoints["cube"][:, 2].min() < _LIFTED:
+            return
+        self.injected, self.place = self.now(), self.session.robot.state().position
+        if self.fault in _IN_THE_ROBOT:
+            self.rig.twin.call("inject", fault=self.fault)
+            self.visible = self.now()
+        elif self.fault in _SIGNALS:
+            signal.raise_signal(_SIGNALS[self.fault])
+            self.visible = self.now()
+        elif self.fault == "lost track":
+            self.rig.twin.call("remove", entity=1)
+        elif self.fault == "stale track" and self.rig.cameras:
+            self.rig.cameras.unplugged = True
+
+    def spy(self, stack: ExitStack) -> None:
+        tracker, age = franky().CartesianImpedanceTracker, self.session.cell.limits.track_age
+        set_target, update, trip = tracker.set_target, Tracker.update, Halt.trip
+
+        def setting(*arguments: Any) -> None:
+            set_target(*arguments)
+            self.sent.append(self.now())
+
+        def updating(*arguments: Any) -> Any:
+            estimates = update(*arguments)
+            lost = not self.visible and estimates["plate"].status == "lost"
+            if self.fault == "stale track" or (self.fault == "lost track" and lost):
+                self.visible = np.inf, arguments[2] + age
+            return estimates
+
+        def tripping(halt: Halt, cause: str, detail: str) -> None:
+            trip(halt, cause, detail)
+            # The robot comes back to life, and must stay where it is.
+            if self.fault == "frozen state":
+                self.rig.twin.call("thaw")
+
+        stack.enter_context(patch.object(tracker, "set_target", setting))
+        stack.enter_context(patch.object(Tracker, "update", updating))
+        stack.enter_context(patch.object(Halt, "trip", tripping))
+
+
+def drill_fault(rig: Rig, fault: str) -> dict[str, Any]:
+    """The rig is a `practice_cell`, at its start. The run's log is left in its folder."""
+    with rig.session() as session, ExitStack() as stack:
+        if not (session.look() and session.check(None)):
+            raise SetupError("\n".join(map(str, session.checks)))
+        saboteur = _Saboteur(rig, session, fault)
+        saboteur.spy(stack)
+        files = Files(rig.folder / f"{fault}.json")
+        log = execute(session, saboteur, files, on_step=saboteur.on_step)
+        visible, injected = saboteur.visible, saboteur.injected
+        if rig.cameras:
+            rig.cameras.unplugged = False
+        rig.twin.wait(0.1)
+        halted = np.array(rig.twin.call("status")["position"])
+        rig.twin.wait(0.2)
+    if visible is None or injected is None:
+        raise SetupError(f"the run ended before the {fault} could be seen: {log['failure']}")
+    clock = int(visible[0] == np.inf)
+    late = [moment[clock] - visible[clock] for moment in saboteur.sent]
+    status, cube = rig.twin.call("status"), rig.twin.keypoints()["cube"]
+    drift = float(norm(status["position"] - halted))
+    return {
+        "fault": fault,
+        "named": log["stop"] and log["stop"]["cause"],
+        "late_targets": sum(each > 0 for each in late),
+        "last_target_ms": round(1000 * max(*late, 0.0), 1),
+        "stopped_after_s": round(max(saboteur.sent[-1][1] - injected[1], 0.0), 3),
+        "travel_mm": round(1000 * float(norm(status["position"] - saboteur.place)), 1),
+        "at_rest": not status["moving"] and status["motions"] == 1 and drift < 0.001,
+        "keeps_hold": bool(
+            abs(status["opening"] - CUBE) < 0.003 and cube[:, 2].min() > _LIFTED / 2
+        ),
+    }
