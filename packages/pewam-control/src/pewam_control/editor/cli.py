@@ -72,13 +72,15 @@ def _serve(args: argparse.Namespace) -> None:
     policy = partial(load_policy, args.policy, args.model)
     policy()
 
+    from pewam_control.sim.arm import load_arm
+
+    load_arm(args.robot)
+
     import webbrowser
 
     from pewam_control.editor.page import Page
     from pewam_control.editor.server import LoopbackServer
-    from pewam_control.sim.arm import load_arm
 
-    load_arm(args.robot)
     with redirect_stdout(StringIO()):  # viser's banner
         server = LoopbackServer(args.port)
     page = Page(server, draft, policy, args.policy, args.robot)
