@@ -101,7 +101,9 @@ def footprint_of(surface: Surface) -> Footprint:
     reach = np.quantile(surface.points[:, :2] @ DIRECTIONS.T, 0.997, axis=0)
     rectangle, circle = _rectangle(reach), _circle(reach)
     sides = surface.where(np.abs(surface.normals[:, 2]) < 0.7)
-    misfit = [np.minimum(np.abs(f.reach() - reach), _SLACK).mean() for f in (rectangle, circle)]
+    # The points of a large face are sparse, which rounds its corners by more than the noise.
+    slack = max(_SLACK, 0.12 * rectangle.half.min())
+    misfit = [np.minimum(np.abs(f.reach() - reach), slack).mean() for f in (rectangle, circle)]
     is_round = misfit[1] < misfit[0]
     if len(sides.points) > 0.25 * len(surface.points):
         # Flat sides all face one of four ways, and round ones do not.
@@ -110,7 +112,7 @@ def footprint_of(surface: Surface) -> Footprint:
         is_round = squareness < 0.2 or (is_round and squareness < 0.45)
         if is_round and (circle.reach() - reach > _SLACK).mean() > 0.15:
             circle = _turned(circle, sides, reach)
-    if is_round and circle.half[0] < 1.3 * rectangle.half.max():
+    if is_round and circle.half[0] < 1.2 * rectangle.half.max():
         return circle
     rectangle = _squared_to(rectangle, sides)
     low, high = np.quantile(surface.points[:, :2] @ rectangle.axes, [0.003, 0.997], axis=0)
