@@ -70,10 +70,12 @@ class CameraScene:
         self._hands: deque[tuple[float, Gripper]] = deque(maxlen=40)
         self.update_ms: list[float] = []
         """The time of each update that had a frame."""
+        first, started = self._views(), perf_counter()
         try:
-            self._tracker = Tracker(program, self._views(), clicks, self._gripper(), patience)
+            self._tracker = Tracker(program, first, clicks, self._gripper(), patience)
         except FindError as error:
             raise SetupError(str(error)) from error
+        self.find_s = perf_counter() - started
         self.program = register(program, self.keypoints()) if program.frame == "table" else program
         """In the base frame."""
 
@@ -95,7 +97,7 @@ class CameraScene:
         names = list(self._pictures)
         if len(names) < len(VIEWS):
             raise SetupError(
-                f"this model sees a fixed camera and then one on the wrist, and there is only {names}"
+                f"this model sees a fixed camera, then one on the wrist, and there is only {names}"
             )
         return lambda: np.array([square(self._pictures[n], size) for n in names[: len(VIEWS)]])
 

@@ -43,6 +43,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--episode", type=Path, metavar="FILE", help="save the run as an .npz episode")
     add("--check", action="store_true", help="check program, model and reach, with no motion")
     add("--json", action="store_true", help="print the result as one JSON object")
+    add("--camera", action="store_true", help="see the simulation only through depth cameras")
     add_clicks(parser)
     add = parser.add_argument_group("with --robot franka").add_argument
     add("--cell", type=Path, metavar="FILE", help="the robot cell (default: cell.toml)")
@@ -75,10 +76,12 @@ def _work(args: argparse.Namespace) -> Report:
     if args.check and (args.video or args.episode):
         raise UsageError("--check makes no run to record: drop it, or drop --video and --episode")
     real = args.robot == "franka"
-    for name in ("jitter", "push") if real else ("cell", "yes", "no_dry_run", "log", "click"):
+    for name in ("jitter", "push", "camera") if real else ("cell", "yes", "no_dry_run", "log"):
         if getattr(args, name):
             flag = "--" + name.replace("_", "-")
             raise UsageError(f"{flag} means nothing with --robot {args.robot}: drop it")
+    if args.click and not (real or args.camera):
+        raise UsageError("--click is a pixel in a camera's view: add --camera, or drop it")
 
     import effect_spec
 
@@ -99,11 +102,15 @@ def _work(args: argparse.Namespace) -> Report:
             return {**report, **found, "replan_ms": _percentiles(found["replan_ms"])}
         if args.check:
             simulation = sim.Simulation(program, **scene)
+            if args.camera:
+                with sim.watch(simulation, args.seed) as watcher:
+                    watcher.scene(args.click)
             problems = [asdict(problem) for problem in sim.find_problems(simulation)]
             found = {"problems": problems, "warnings": simulation.warnings}
             return {"success": not problems, **report, **found}
         settings = Settings(max_steps=args.max_steps)
         files = {"video": args.video, "episode": args.episode}
+        scene |= {"camera": args.camera, "clicks": args.click}
         result = sim.simulate(program, policy, settings=settings, **scene, **files)
     except (effect_spec.ProgramError, SetupError) as error:
         raise UsageError(str(error)) from error
@@ -114,6 +121,7 @@ def _work(args: argparse.Namespace) -> Report:
         "attempts": result.attempts,
         "terminal_error_m": round(result.terminal_error_m, 5),
         "replan_ms": _percentiles(result.replan_ms),
+        **({"tracking_ms": _percentiles(result.tracking_ms)} if args.camera else {}),
         "failure": asdict(result.failure) if result.failure else None,
         "offsets_m": {name: offset.round(5).tolist() for name, offset in result.offsets.items()},
         "pushed_m": round(result.pushed_m, 5),
@@ -142,12 +150,9 @@ def _describe(args: argparse.Namespace, report: Report) -> str:
     lines.append(f"  policy          {args.policy}, simulated on {args.robot}")
     lines.append(f"  steps           {report['steps']} (attempts: {report['attempts']})")
     lines.append(f"  terminal error  {1000 * report['terminal_error_m']:.1f} mm")
-    if report["replan_ms"]["median"] is not None:
-        lines.append(
-            "  re-plan         {median:.2f} ms median, {p99:.2f} ms p99".format(
-                **report["replan_ms"]
-            )
-        )
+    for label, key in (("re-plan", "replan_ms"), ("tracker update", "tracking_ms")):
+        if (ms := report.get(key)) and ms["median"] is not None:
+            lines.append(f"  {label:16}{ms['median']:.2f} ms median, {ms['p99']:.2f} ms p99")
     if args.push:
         lines.append(f"  pushed          {1000 * report['pushed_m']:.0f} mm")
     lines += [f"  wrote           {path}" for path in (args.video, args.episode) if path]

@@ -22,7 +22,6 @@ from effect_perception.shapes.cloud import thinned
 
 __all__ = ["Candidate", "Wanted", "candidates", "turned"]
 
-_WORST = 8.0
 _NOT_IDEAL, _ON_SOMETHING_ELSE, _CUT_SHORT = 2.0, 4.0, 4.0
 _REACHES = (0.03, 0.02, 0.012, 0.008, 0.006, 0.006)
 
@@ -95,12 +94,12 @@ def _settled(wanted: Wanted, pose: Poses, sight: Sight, group: Array) -> Candida
     )
 
 
-def _judged(wanted: Wanted, sight: Sight, group: Array) -> Iterator[Candidate]:
+def _judged(wanted: Wanted, sight: Sight, group: Array, worst: float) -> Iterator[Candidate]:
     cloud, standing, size = sight.cloud.where(group), wanted.standing, 2 * wanted.standing.half
     cost = _CUT_SHORT * sight.goes_on_above(group)
     if wanted.colour is not None:
         cost += ((tone(np.median(cloud.colours, axis=0)) - tone(wanted.colour)) ** 2).sum()
-    if cost > _WORST:
+    if cost > worst:
         return
     eyes, counts = np.unique(cloud.eyes, axis=0, return_counts=True)
     eye, floor = eyes[counts.argmax()], float((cloud.points[:, 2] - sight.heights[group]).mean())
@@ -112,7 +111,7 @@ def _judged(wanted: Wanted, sight: Sight, group: Array) -> Iterator[Candidate]:
         spare = size[:2] - 2 * np.roll(seen.half[:2], quarter)
         scale = np.where(spare > 0, 0.008 + 0.12 * size[:2], 0.006 + 0.06 * size[:2])
         by_size = ((spare / scale) ** 2).sum()
-        if cost > _WORST or by_size > 3 * _WORST:
+        if cost > worst or by_size > 3 * worst:
             continue
         frame = turned(seen, quarter * np.pi / 2).axes
         # What is missing is on the far side.
@@ -130,16 +129,16 @@ def _judged(wanted: Wanted, sight: Sight, group: Array) -> Iterator[Candidate]:
             yield from [Candidate(pose, total, group[inside], False)] if inside.any() else ()
 
 
-def candidates(wanted: Wanted, sight: Sight) -> list[Candidate]:
-    """The cheapest at each distinct place, cheapest first."""
+def candidates(wanted: Wanted, sight: Sight, worst: float) -> list[Candidate]:
+    """The cheapest at each distinct place, cheapest first, up to a cost of `worst`."""
     groups = sight.groups(2 * wanted.standing.half, wanted.level, wanted.colour)
-    found = [each for group in groups for each in _judged(wanted, sight, group)]
+    found = [each for group in groups for each in _judged(wanted, sight, group, worst)]
     distinct: list[Candidate] = []
     for candidate in sorted(found, key=lambda each: each.cost):
         apart = (
             (np.abs(other.pose.to_own(candidate.pose.centre)) > other.pose.half + NOISE).any()
             for other in distinct
         )
-        if candidate.cost < _WORST and all(apart):
+        if candidate.cost < worst and all(apart):
             distinct.append(candidate)
     return distinct

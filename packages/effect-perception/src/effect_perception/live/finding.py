@@ -17,6 +17,7 @@ from effect_perception.poses import Poses
 
 __all__ = ["Found", "find", "parent_of"]
 
+_WORST, _WORST_CLICKED = 8.0, 25.0
 _CLEAR = 1.5
 """How much cheaper than the next a candidate must be."""
 _IN_PLACE = 0.015
@@ -128,11 +129,8 @@ def _in_order(wanted: Wanted, pose: Poses, heading: float) -> Poses:
     (cos, _, _), (sin, _, _), _ = written.yaw_to(pose)
     yaw = float(np.arctan2(sin, cos))
     a, b = np.delete(pose.half, np.abs(pose.axes[2]).argmax())
-    if abs(pose.axes[2, 2]) > 0.9 and abs(a - b) < 0.001 + 0.03 * a:
-        if wanted.entity.shape in ("cylinder", "vessel"):
-            return turned(pose, -yaw)
-        return turned(pose, -np.pi / 2 * round(2 * yaw / np.pi))
-    return turned(pose, -np.pi * round(yaw / np.pi))
+    period = np.pi / 2 if abs(a - b) < 0.001 + 0.03 * a else np.pi
+    return turned(pose, -yaw if wanted.spins else -period * round(yaw / period))
 
 
 def find(program: Program, sight: Sight, clicks: Mapping[str, Click]) -> dict[str, Found]:
@@ -140,7 +138,10 @@ def find(program: Program, sight: Sight, clicks: Mapping[str, Click]) -> dict[st
     wanted = {n: _wanted(program, n) for n in program.entities if parent_of(program, n) is None}
     if unknown := sorted(set(clicks) - set(wanted)):
         raise FindError(f"There is a click for {unknown[0]!r}; click one of {sorted(wanted)}.")
-    options = {name: candidates(each, sight) for name, each in wanted.items()}
+    options = {
+        name: candidates(each, sight, _WORST_CLICKED if name in clicks else _WORST)
+        for name, each in wanted.items()
+    }
     for name, click in clicks.items():
         options[name] = _clicked(name, click, sight, options[name])
     chosen = _assigned(options, wanted, sight, program.frame)
@@ -151,13 +152,7 @@ def find(program: Program, sight: Sight, clicks: Mapping[str, Click]) -> dict[st
         if name in chosen:
             pose = _in_order(each, chosen[name].pose, heading)
             found[name] = Found(pose, chosen[name].is_ideal)
-        elif (
-            stays
-            and evidence(
-                ideal_skin(each.entity, each.written.half), each.written, sight.views
-            ).doubt
-            < 0.3
-        ):
+        elif stays and evidence(each.skin, each.written, sight.views).doubt < 0.3:
             # Furniture is often partly out of view, and nothing says that it has moved.
             found[name] = Found(each.written, True)
         else:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 from effect_spec import Entity
+from scipy.spatial import KDTree
 
 from effect_perception.live.cloud import FEWEST, Cloud, clusters, joined, sample, voxels
 from effect_perception.live.estimate import Estimate, Status
@@ -22,7 +23,6 @@ _PIXELS, _POINTS = 2500, 350
 _NEAR, _FAR = (0.016, 0.009, 0.006), (0.04, 0.025, 0.015, 0.009, 0.006, 0.006)
 _SEARCH = 0.25
 _STEADY = 0.0015
-"""Smaller changes to something that nobody holds are noise."""
 
 
 class Follower:
@@ -31,6 +31,8 @@ class Follower:
     ) -> None:
         self.entity, self.pose, self.skin = entity, pose, skin
         self._palette, self._ground = palette, ground
+        self.clutter: KDTree | None = None
+        """The other things that were there at the start, which it must never jump to."""
         self.slider: Slider | None = None
         self.zero = pose
         """Where it was found or, on a joint, where it is at position 0."""
@@ -77,7 +79,7 @@ class Follower:
         standing = not self.grasp and before.doubt < 0.03 and self._is_level(expected)
         pose = self._refined(expected, cloud, _NEAR, standing=standing)
         found = before
-        if expected.distance(pose) > (0 if self.grasp else _STEADY):
+        if self.grasp or self._has_moved(expected, pose, cloud):
             found = self._evidence(pose, views)
         if found is before or found.score < before.score - 2:
             pose, found = expected, before
@@ -92,6 +94,13 @@ class Follower:
                     if found.doubt < 0.04:
                         break
         return pose, found
+
+    def _has_moved(self, old: Poses, new: Poses, cloud: Cloud) -> bool:
+        """Small changes that fit the points no better are noise, and would add up to a drift."""
+        if old.distance(new) < _STEADY:
+            return False
+        before, after = (np.exp(-((misfit(self.skin, p, cloud) / NOISE) ** 2)) for p in (old, new))
+        return bool((after - before).sum() > 2 + 0.015 * len(before))
 
     def _other_places(self, pose: Poses) -> Iterator[Poses]:
         """It went on farther, or slipped where it was last seen, or was never picked up."""
@@ -156,6 +165,9 @@ class Follower:
         if self.pose.half.min() > CLEARANCE or not self._palette:
             chosen &= self._ground.height(cloud.points) > CLEARANCE
         cloud = cloud.where(thinned(np.flatnonzero(chosen), 2 * most))
+        if self.clutter is not None:
+            gaps, _ = self.clutter.query(cloud.points, distance_upper_bound=1.5 * NOISE)
+            cloud = cloud.where(np.isinf(gaps))
         for other in others:
             own = (cloud.points - other.pose.centre) @ other.pose.axes
             near = (np.abs(own) < other.pose.half + NOISE).all(1)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from effect_perception.demonstration import Array
 from effect_perception.live.cloud import Cloud, clusters, joined, sample, tone, voxels
@@ -59,6 +60,13 @@ class Sight:
         above = points[:, 2] > pose.centre[2] - pose.reach + min(CLEARANCE, float(pose.reach))
         inside = (np.abs((points - pose.centre) @ pose.axes) < pose.half + NOISE).all(1)
         return self.cloud.where(inside & above)
+
+    def apart_from(self, boxes: Sequence[Poses]) -> KDTree:
+        """Whatever else stands on the table, to look points up in."""
+        points = self.cloud.points[self.heights > CLEARANCE]
+        for box in boxes:
+            points = points[(np.abs(box.to_own(points)) > box.half + 0.012).any(1)]
+        return KDTree(points)
 
     def goes_on_above(self, group: Array) -> bool:
         """Whether the group is only the lower part of something whose sides carry on upward."""

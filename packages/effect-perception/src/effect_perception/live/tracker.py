@@ -68,6 +68,9 @@ class Tracker:
         self._followers: dict[str, Follower] = {}
         for name in program.entities:
             self._follow(name, found, sight)
+        clutter = sight.apart_from([follower.pose for follower in self._followers.values()])
+        for follower in self._followers.values():
+            follower.clutter = clutter
         self._reach = {name: self._grasp_reach(name) for name in program.entities}
         self._pushed = {s.entity for s in program.stages if s.contact.mode == "push"}
         self._look(views)
@@ -148,11 +151,10 @@ class Tracker:
     def _holder(self, follower: Follower) -> Follower | None:
         """The hollow entity that a loose one is in."""
         for other in self._followers.values() if not follower.entity.joint else ():
-            pose = other.pose
-            inside = (np.abs(pose.to_own(follower.pose.centre)) < pose.half).all()
-            if inside and other.entity.shape in HOLLOW and pose.half[0] > follower.pose.half.min():
-                if other is not follower:
-                    return other
+            own, pose = follower.pose, other.pose
+            holds = other.entity.shape in HOLLOW and pose.half[:2].prod() > own.half[:2].prod()
+            if holds and (np.abs(pose.to_own(own.centre)) < pose.half).all():
+                return other
         return None
 
     def _bring_along(self, mover: Follower, before: Poses) -> None:

@@ -16,6 +16,6 @@ except (ImportError, RuntimeError, AttributeError) as error:
 from pewam_control.sim.check import find_problems
 from pewam_control.sim.judge import Verdict
 from pewam_control.sim.simulation import Simulation
-from pewam_control.sim.trial import Result, simulate
+from pewam_control.sim.trial import Result, simulate, watch
 
-__all__ = ["Result", "Simulation", "Verdict", "find_problems", "simulate"]
+__all__ = ["Result", "Simulation", "Verdict", "find_problems", "simulate", "watch"]

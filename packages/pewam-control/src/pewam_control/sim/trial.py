@@ -1,8 +1,11 @@
 """One simulated run of a program, from start to verdict."""
 
-from contextlib import ExitStack
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from importlib.util import find_spec
 from os import PathLike
+from typing import TYPE_CHECKING
 
 from effect_spec import Program
 
@@ -11,10 +14,13 @@ from pewam_control.failure import Failure
 from pewam_control.geometry import Array
 from pewam_control.loop import Step, run
 from pewam_control.outputs import check_output
-from pewam_control.protocols import Policy, Settings
+from pewam_control.protocols import Policy, Settings, SetupError
 from pewam_control.sim.simulation import Simulation
 
-__all__ = ["Result", "simulate"]
+if TYPE_CHECKING:
+    from pewam_control.sim.watching import Watcher
+
+__all__ = ["Result", "simulate", "watch"]
 
 _DEFAULTS = Settings()
 
@@ -34,6 +40,19 @@ class Result:
     pushed_m: float
     """How far `push` moved the first stage's entity."""
     warnings: tuple[str, ...]
+    tracking_ms: list[float]
+    """With `camera`, the time of each of the tracker's updates."""
+
+
+def watch(simulation: Simulation, seed: int) -> "closing[Watcher]":
+    if find_spec("effect_perception") is None:
+        raise SetupError(
+            "--camera needs effect-perception (the `camera` extra). In the repository, start the "
+            "command with `uv run --group camera`"
+        )
+    from pewam_control.sim.watching import Watcher
+
+    return closing(Watcher(simulation, seed))
 
 
 def simulate(
@@ -47,11 +66,15 @@ def simulate(
     settings: Settings = _DEFAULTS,
     video: str | PathLike[str] | None = None,
     episode: str | PathLike[str] | None = None,
+    camera: bool = False,
+    clicks: Sequence[Sequence[str]] = (),
 ) -> Result:
     """Run a program in a scene built from its own entities. Raises `SetupError` before any motion.
 
     `robot` is "sim", "sim-iiwa", "sim-gen3", "sim-ur5e" or the path of an MJCF file. `jitter` and
-    `push` are in metres. `video` (.mp4 or .gif) and `episode` (.npz) are files to write.
+    `push` are in metres. `video` (.mp4 or .gif) and `episode` (.npz) are files to write. With
+    `camera`, the loop sees the scene only through two noisy depth cameras and the live tracker,
+    which takes `clicks`: each an entity's name, x and y.
     """
     if episode is not None:
         check_output(episode, ".npz")
@@ -63,13 +86,21 @@ def simulate(
             from pewam_control.video import SUFFIXES, write_video
 
             check_output(video, *SUFFIXES)
-            camera = stack.enter_context(Camera(simulation))
-        outcome = run(simulation.program, simulation, simulation, policy, settings, steps.append)
+            film = stack.enter_context(Camera(simulation))
+        seen = stack.enter_context(watch(simulation, seed)).scene(clicks) if camera else None
+
+        def on_step(step: Step) -> None:
+            steps.append(step)
+            if seen:
+                seen.on_step(step)
+
+        world = seen or simulation
+        outcome = run(simulation.program, world, world, policy, settings, on_step)
         verdict = simulation.judge()
         if episode is not None:
             Episode.of(simulation.program, steps).save(episode)
         if video is not None:
-            write_video(video, camera.replay([step.stage for step in steps]))
+            write_video(video, film.replay([step.stage for step in steps]))
     return Result(
         verdict.success,
         outcome.steps,
@@ -80,4 +111,5 @@ def simulate(
         simulation.offsets,
         simulation.pushed_m,
         simulation.warnings,
+        seen.update_ms if seen else [],
     )

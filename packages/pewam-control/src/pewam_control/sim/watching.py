@@ -1,12 +1,12 @@
 """The built-in simulator as two depth cameras see it."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import numpy as np
-from effect_perception.live import Click, View
+from effect_perception.live import View
 from effect_spec import Program
 
-from pewam_control.camera_scene import CameraScene
+from pewam_control.camera_scene import CameraScene, clicks_of
 from pewam_control.geometry import UP, about_z, norm
 from pewam_control.protocols import STEP_S
 from pewam_control.sim.depth_camera import DepthCameras, Mount
@@ -38,11 +38,12 @@ def mounts_for(program: Program) -> dict[str, Mount]:
 class Watcher:
     """Renders a simulation as it runs. Close it afterwards."""
 
-    def __init__(self, simulation: Simulation, seed: int = 0) -> None:
+    def __init__(self, simulation: Simulation, seed: int = 0, cameras: int = 2) -> None:
         self._simulation, self._rng, self._next = simulation, np.random.default_rng(seed), 0
         model = build_world(simulation.program, simulation.offsets, simulation.arm, visuals=True)
         light_up(model)
-        self._cameras = DepthCameras(model, mounts_for(simulation.program))
+        mounts = dict(list(mounts_for(simulation.program).items())[:cameras])
+        self._cameras = DepthCameras(model, mounts)
 
     def close(self) -> None:
         self._cameras.close()
@@ -58,5 +59,8 @@ class Watcher:
         self._next = len(history) + _EVERY
         return self._cameras.views(history[-1].qpos, self.clock(), self._rng)
 
-    def scene(self, program: Program, clicks: Mapping[str, Click] | None = None) -> CameraScene:
-        return CameraScene(program, self._simulation, self.views, self.clock, clicks)
+    def scene(self, clicks: Sequence[Sequence[str]] = ()) -> CameraScene:
+        """Find the entities. Each click is the three words of a `--click`."""
+        program = self._simulation.program
+        chosen = clicks_of(program, clicks)
+        return CameraScene(program, self._simulation, self.views, self.clock, chosen)
