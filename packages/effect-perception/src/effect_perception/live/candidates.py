@@ -3,7 +3,7 @@
 A cost is a sum of squared errors, each in units of what noise and occlusion often cause.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -129,10 +129,14 @@ def _judged(wanted: Wanted, sight: Sight, group: Array, worst: float) -> Iterato
             yield from [Candidate(pose, total, group[inside], False)] if inside.any() else ()
 
 
-def candidates(wanted: Wanted, sight: Sight, worst: float) -> list[Candidate]:
-    """The cheapest at each distinct place, cheapest first, up to a cost of `worst`."""
-    groups = sight.groups(2 * wanted.standing.half, wanted.level, wanted.colour)
-    found = [each for group in groups for each in _judged(wanted, sight, group, worst)]
+def candidates(forms: Sequence[Wanted], sight: Sight, worst: float) -> list[Candidate]:
+    """For any form of one entity: the cheapest at each place, cheapest first, up to `worst`."""
+    found = [
+        candidate
+        for form in forms
+        for group in sight.groups(2 * form.standing.half, form.level, form.colour)
+        for candidate in _judged(form, sight, group, worst)
+    ]
     distinct: list[Candidate] = []
     for candidate in sorted(found, key=lambda each: each.cost):
         apart = (

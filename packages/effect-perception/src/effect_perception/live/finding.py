@@ -10,12 +10,13 @@ from effect_perception.camera import transformed
 from effect_perception.live.candidates import Candidate, Wanted, candidates, turned
 from effect_perception.live.cloud import pixels_of
 from effect_perception.live.fitting import evidence
+from effect_perception.live.parts import parent_of, parts_of, swept
 from effect_perception.live.sight import Sight
 from effect_perception.live.skin import ideal_skin, united
 from effect_perception.live.values import Click, FindError
 from effect_perception.poses import Poses
 
-__all__ = ["Found", "find", "parent_of"]
+__all__ = ["Found", "find"]
 
 _WORST, _WORST_CLICKED = 8.0, 25.0
 _CLEAR = 1.5
@@ -28,15 +29,10 @@ class Found(NamedTuple):
     is_ideal: bool
 
 
-def parent_of(program: Program, name: str) -> str | None:
-    joint = program.entities[name].joint
-    return joint.parent if joint else None
-
-
-def _wanted(program: Program, name: str) -> Wanted:
+def _wanted(program: Program, name: str, *, with_parts: bool = False) -> Wanted:
     members = [name]
-    for member in members:
-        members += [other for other in program.entities if parent_of(program, other) == member]
+    for member in members if with_parts else ():
+        members += parts_of(program, member)
     poses = [Poses.fit(program.entities[member].keypoints) for member in members]
     parts = [
         (ideal_skin(program.entities[member], pose.half), pose)
@@ -121,16 +117,22 @@ def _heading(wanted: Mapping[str, Wanted], chosen: Mapping[str, Candidate]) -> f
     return float(np.angle(np.vdot(written - written.mean(), live - live.mean()) + 1e-4))
 
 
-def _in_order(wanted: Wanted, pose: Poses, heading: float) -> Poses:
-    """Of the turns that look the same, the one nearest to the program's."""
-    if wanted.has_parts:
-        return pose
-    written = turned(wanted.written, heading)
-    (cos, _, _), (sin, _, _), _ = written.yaw_to(pose)
+def _alike_turns(wanted: Wanted, pose: Poses, heading: float) -> list[Poses]:
+    """The turns of a pose that look the same, the nearest to the program's first."""
+    (cos, _, _), (sin, _, _), _ = turned(wanted.written, heading).yaw_to(pose)
     yaw = float(np.arctan2(sin, cos))
+    if wanted.spins:
+        return [turned(pose, -yaw)]
     a, b = np.delete(pose.half, np.abs(pose.axes[2]).argmax())
-    period = np.pi / 2 if abs(a - b) < 0.001 + 0.03 * a else np.pi
-    return turned(pose, -yaw if wanted.spins else -period * round(yaw / period))
+    turns = np.arange(0, 4, 1 if abs(a - b) < 0.001 + 0.03 * a else 2) * np.pi / 2
+    return [turned(pose, turn) for turn in sorted(turns, key=lambda turn: -np.cos(yaw + turn))]
+
+
+def _facing(program: Program, name: str, poses: list[Poses], sight: Sight) -> Poses:
+    """The first of these, unless its doors and drawers are clearly seen on another side."""
+    parts = parts_of(program, name)
+    scores = np.array([sum(swept(program, n, p, sight.views)[0] for n in parts) for p in poses])
+    return poses[int((scores > scores.max() - 10).argmax())]
 
 
 def find(program: Program, sight: Sight, clicks: Mapping[str, Click]) -> dict[str, Found]:
@@ -138,10 +140,11 @@ def find(program: Program, sight: Sight, clicks: Mapping[str, Click]) -> dict[st
     wanted = {n: _wanted(program, n) for n in program.entities if parent_of(program, n) is None}
     if unknown := sorted(set(clicks) - set(wanted)):
         raise FindError(f"There is a click for {unknown[0]!r}; click one of {sorted(wanted)}.")
-    options = {
-        name: candidates(each, sight, _WORST_CLICKED if name in clicks else _WORST)
-        for name, each in wanted.items()
-    }
+    options = {}
+    for name, each in wanted.items():
+        # Shut doors and drawers are part of the outline; open ones are not.
+        forms = [each] + [_wanted(program, name, with_parts=True)] * bool(parts_of(program, name))
+        options[name] = candidates(forms, sight, _WORST_CLICKED if name in clicks else _WORST)
     for name, click in clicks.items():
         options[name] = _clicked(name, click, sight, options[name])
     chosen = _assigned(options, wanted, sight, program.frame)
@@ -150,7 +153,7 @@ def find(program: Program, sight: Sight, clicks: Mapping[str, Click]) -> dict[st
     for name, each in wanted.items():
         stays = program.frame == "base" and (each.entity.fixed or each.entity.joint)
         if name in chosen:
-            pose = _in_order(each, chosen[name].pose, heading)
+            pose = _facing(program, name, _alike_turns(each, chosen[name].pose, heading), sight)
             found[name] = Found(pose, chosen[name].is_ideal)
         elif stays and evidence(each.skin, each.written, sight.views).doubt < 0.3:
             # Furniture is often partly out of view, and nothing says that it has moved.

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from effect_spec import Entity
 from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
 
 from effect_perception.live.cloud import FEWEST, Cloud, clusters, joined, sample, voxels
 from effect_perception.live.estimate import Estimate, Status
@@ -20,7 +21,7 @@ from effect_perception.shapes.cloud import thinned
 __all__ = ["Follower"]
 
 _PIXELS, _POINTS = 2500, 350
-_NEAR, _FAR = (0.016, 0.009, 0.006), (0.04, 0.025, 0.015, 0.009, 0.006, 0.006)
+_NEAR, _FAR = (0.016, 0.009, 0.006), (0.04, 0.025, 0.015, 0.012)
 _SEARCH = 0.25
 _STEADY = 0.0015
 
@@ -88,6 +89,7 @@ class Follower:
                 break
             for seed in self._searched(views, others) if wide else self._other_places(pose):
                 other = self._refined(seed, self._cloud(seed, 0.04, views, others), _FAR)
+                other = self._refined(other, self._cloud(other, 0.02, views, others), _NEAR)
                 rival = self._evidence(other, views)
                 if rival.shows and rival.score > found.score + 5 and rival.doubt < 0.15:
                     pose, found = other, rival
@@ -144,8 +146,13 @@ class Follower:
             freedom = self.slider.freedom(pose)
         else:
             freedom = freedom_of(self.entity, pose, standing=standing)
-            freedom[:3] *= reaches[0] / _NEAR[0]
-        return self._jointed(refine(self.skin, pose, cloud, freedom, reaches))
+            freedom *= reaches[0] / _NEAR[0]
+        fitted = refine(self.skin, pose, cloud, freedom, reaches)
+        if self.entity.is_symmetric and not self.slider:
+            # No view shows its spin, so it takes the least turn that gives it this tilt.
+            tilt = Rotation.align_vectors(fitted.axes[:, 2], pose.axes[:, 2])[0]
+            return Poses(fitted.centre, tilt.as_matrix() @ pose.axes, pose.half)
+        return self._jointed(fitted)
 
     def _cloud(
         self,

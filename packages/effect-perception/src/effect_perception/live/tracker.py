@@ -10,12 +10,13 @@ from effect_spec.program import HOLLOW
 
 from effect_perception.live.cloud import FEWEST
 from effect_perception.live.estimate import Estimate
-from effect_perception.live.finding import Found, find, parent_of
-from effect_perception.live.fitting import NOISE, Palette, evidence, misfit
+from effect_perception.live.finding import Found, find
+from effect_perception.live.fitting import NOISE, Palette, misfit
 from effect_perception.live.follower import Follower
 from effect_perception.live.freedom import Slider
 from effect_perception.live.grasp import gap_to, grips, pushed
 from effect_perception.live.ground import ground_of
+from effect_perception.live.parts import mounted, parent_of, swept
 from effect_perception.live.sight import Sight
 from effect_perception.live.skin import ideal_skin, is_round, seen_skin
 from effect_perception.live.values import (
@@ -124,23 +125,25 @@ class Tracker:
             group = list(together)
             for name, follower in self._followers.items():
                 if parent := parent_of(self._program, name):
-                    follower.zero = self._mounted(name, parent)
+                    follower.zero = mounted(self._program, name, self._followers[parent].pose)
                 before = follower.pose
                 follower.look(group, [f for f in self._followers.values() if f is not follower])
                 self._bring_along(follower, before)
+                hand = group[0].gripper
+                if follower.grasp and hand and gap_to(follower.pose, hand) > self._reach[name]:
+                    follower.grasp = None
 
     def _feel(self, before: Gripper, now: Gripper, seconds: float) -> None:
         """Move whatever the hand holds or pushes."""
         holds, followers = grips(before, now, seconds), self._followers
-        spare = {name: self._reach[name] - gap_to(f.pose, before) for name, f in followers.items()}
         if holds and not any(f.grasp for f in followers.values()):
-            near = [name for name in followers if spare[name] > 0]
+            near = [n for n, f in followers.items() if gap_to(f.pose, before) < self._reach[n]]
             # The smallest, since a thing in a drawer is also inside the drawer's box.
             if name := min(near, key=lambda n: followers[n].pose.half.prod(), default=None):
                 followers[name].take(before)
         for name, follower in followers.items():
             pose = follower.pose
-            if follower.grasp and (not holds or spare[name] < -0.02):
+            if follower.grasp and not holds:
                 follower.grasp = None
             elif follower.grasp:
                 follower.carry(now)
@@ -174,12 +177,6 @@ class Tracker:
                 reach = max(reach, gap_to(box, hand) + _IN_HAND)
         return reach
 
-    def _mounted(self, name: str, parent: str) -> Poses:
-        """Where a part is at position 0, given where its parent now is."""
-        part, was = (Poses.fit(self._program.entities[n].keypoints) for n in (name, parent))
-        now = self._followers[parent].pose
-        return part.moved(now.axes @ was.axes.T, was.centre, now.centre - was.centre)
-
     def _follow(self, name: str, found: Mapping[str, Found], sight: Sight) -> None:
         if name in self._followers:
             return
@@ -189,8 +186,9 @@ class Tracker:
         slider = Slider.of(entity.joint, written) if entity.joint else None
         if slider and parent:
             self._follow(parent, found, sight)
-            zero, is_ideal = self._mounted(name, parent), True
-            pose = max(slider.sweep(zero), key=lambda p: evidence(skin, p, sight.views).score)
+            mount, is_ideal = self._followers[parent].pose, True
+            zero = mounted(self._program, name, mount)
+            _, pose = swept(self._program, name, mount, sight.views)
         else:
             zero = pose = found[name].pose
             is_ideal = found[name].is_ideal
