@@ -5,7 +5,7 @@ import pytest
 from effect_spec import Contact, Entity, Program, Stage
 from pewam_control import gate
 from pewam_control.anchoring import FreeEffect
-from pewam_control.contact import ContactAnchor, LiveContact
+from pewam_control.contact import ContactAnchor, LiveContact, lean_away
 from pewam_control.geometry import UP, Box
 from pewam_control.protocols import HAND_DOWN, Limits, RobotState
 
@@ -41,3 +41,11 @@ def test_a_hand_that_rests_on_a_surface_engages_its_drag(height, engages):
     contact = LiveContact(BOX.centre, np.array([0.0, 1.0, 0.0]), 0.0, -UP, -UP, travel)
     state = RobotState(BOX.centre - 0.02 * travel + height * UP, HAND_DOWN, 0.0)
     assert gate.pushes(gate.HandWatch(), state, contact, jointed=False, engaged=False) == engages
+
+
+def test_a_blocked_hand_leans_its_wrist_away_from_the_tall_box_beside_it():
+    centres = np.array([[0.5, 0.15, 0.07], [0.5, -0.06, 0.01]])
+    boxes = Box(centres, np.array([np.eye(3)] * 2), np.array([[0.07] * 3, [0.01] * 3]))
+    wrist = lean_away(np.array([0.5, 0.0, 0.11]), boxes) @ [0, 0, 1]
+    np.testing.assert_allclose(wrist, (0, -np.sin(0.2), np.cos(0.2)), atol=1e-9)
+    assert lean_away(np.array([0.5, 0.0, 0.3]), boxes) is None

@@ -14,15 +14,18 @@ from pewam_control.geometry import (
     angle,
     cross,
     dot,
+    from_rotvec,
     norm,
+    rotate,
     unit,
     yaw,
 )
 from pewam_control.pointer import Path
 from pewam_control.protocols import Limits, RobotState
 
-__all__ = ["ContactAnchor", "LiveContact", "hand_rotation", "push_standoff"]
+__all__ = ["ContactAnchor", "LiveContact", "hand_rotation", "lean_away", "push_standoff"]
 
+_LEAN = 0.2
 _SPINS = np.radians([0, 60, -60, 150, -120])
 """The turn that each attempt gives to a pinch on a symmetric entity, where all are equal."""
 
@@ -35,6 +38,16 @@ def hand_rotation(axis: Array, facing: Array) -> Array:
 def push_standoff(jointed: Array | bool) -> Array:
     """How far behind its contact a push starts. There is little room behind a handle."""
     return np.where(jointed, 0.015, 0.022)
+
+
+def lean_away(stopped_at: Array, boxes: Box) -> Array | None:
+    """The rotation that takes the wrist away from the nearest box that the palm can have met."""
+    own = boxes.to_own(stopped_at + 0.03 * UP)
+    away = rotate(boxes.rotation, own - np.clip(own, -boxes.half, boxes.half))
+    beside = (np.abs(away[:, 2]) < 0.03) & (norm(away * FLAT) > 0) & (norm(away) < 0.12)
+    if not beside.any():
+        return None
+    return from_rotvec(_LEAN * unit(cross(UP, away[beside][norm(away[beside]).argmin()])))
 
 
 class LiveContact(NamedTuple):
@@ -70,7 +83,9 @@ class ContactAnchor:
         live: Box,
         path: Path,
         state: RobotState,
+        lean: Array | None = None,
     ) -> None:
+        """`lean` is a rotation that this attempt gives to the hand, from `lean_away`."""
         self._limits, self._effect = limits, effect
         self._slides = effect.push and isinstance(effect, FreeEffect)
         contact = effect.stage.contact
@@ -84,10 +99,11 @@ class ContactAnchor:
             spin = about_z(_SPINS[attempt % len(_SPINS)] * limits.turns)
             to_own, self.own_middle = spin @ to_own, spin @ self.own_middle
         to_live = live.rotation @ to_own
-        approach = to_live @ unit(np.array(contact.approach, dtype=float))
+        leaning = to_live if lean is None or not limits.turns else lean @ to_live
+        approach = leaning @ unit(np.array(contact.approach, dtype=float))
         middle = live.from_own(self.own_middle)
         facing = _lean_limited(approach, middle[2] - table_z - 0.1 * self._slides)
-        axis = to_live @ unit(span)
+        axis = leaning @ unit(span)
         if self.width < 0.002 or abs(dot(axis, facing)) > 0.95:
             axis = cross(facing, limits.mid_wrist[:, 0] + 0.5 * UP)
         if effect.push:

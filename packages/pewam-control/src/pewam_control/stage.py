@@ -11,7 +11,7 @@ from effect_spec import Program
 
 from pewam_control import gate
 from pewam_control.anchoring import FreeEffect, JointEffect
-from pewam_control.contact import ContactAnchor, hand_rotation
+from pewam_control.contact import ContactAnchor, hand_rotation, lean_away
 from pewam_control.failure import Failure, Kind
 from pewam_control.geometry import Array, Box, angle, dot, norm
 from pewam_control.guard import within_workspace
@@ -66,6 +66,7 @@ class StageRun:
         self._holding = holding
         self._resume = 0.0
         self._corrected = False
+        self._lean: Array | None = None
         self.attempts = 0
         self.failure: Failure | None = None
         """The latest setback. It stands if it is still set when the stage is over."""
@@ -110,6 +111,7 @@ class StageRun:
                 self.pose,
                 self.path,
                 state,
+                self._lean,
             )
         self.contact = self._anchor.live(self.pose, self.path, self.pointer, state)
         if self.phase is Phase.APPROACH:
@@ -176,6 +178,8 @@ class StageRun:
             self._set_back("never grasped", "was not between the fingers", state.position)
         elif self._stalled_for > 16 or idle > 60:
             self._set_back("blocked", "could not be reached: the hand stopped", state.position)
+            boxes = np.array([self._scene[name] for name in self._others]).reshape(-1, 8, 3)
+            self._lean = lean_away(state.position, Box.of(boxes))
         return None
 
     def _follow(self) -> None:
