@@ -206,6 +206,16 @@ def test_a_drop_into_a_container_ends_where_it_was_let_go():
     assert 0.17 < stage.tolerance < 0.22
 
 
+def test_a_crooked_insertion_is_lined_up_above_the_rim():
+    script = Script(block=BLOCK, basket=BASKET).pinch("block").move("block", 0.25 * Z)
+    script.move("block", 0.27 * Y, 20 * Z).move("block", (0, 0.03, -0.24), -20 * Z)
+    (stage,) = script.let_go().wait().stages()
+    track = np.array(stage.track)
+    inside = track[(track[..., 2].min(1) < 0.14) & (centre(track)[:, 1] > 0.2)]
+    assert len(inside) > 10
+    np.testing.assert_allclose(inside[..., :2] - np.array(stage.terminal)[:, :2], 0, atol=0.002)
+
+
 def test_a_drop_onto_a_surface_is_lowered():
     stage = dropped(PLATE, 0.17)
     np.testing.assert_allclose(centre(stage.track)[-8:, :2], [(0.4, 0.3)] * 8, atol=1e-3)

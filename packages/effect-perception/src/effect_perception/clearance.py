@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
+from scipy.spatial.transform import Rotation
 
 from effect_perception.demonstration import Array
 from effect_perception.paths import SPACING, tidy
 from effect_perception.poses import Poses, unit
 
-__all__ = ["cleared"]
+__all__ = ["cleared", "lined_up"]
 
 _MARGIN = 0.025
 _INSIDE = -0.005
@@ -50,3 +51,20 @@ def cleared(track: Poses, obstacles: Sequence[Poses], *, is_round: bool) -> Pose
     shift = gaussian_filter1d(shifts.max(0) + shifts.min(0), 1.0, axis=0)
     shift[[0, -1]] = 0
     return tidy(Poses(track.centre + shift, track.axes, track.half)) if shift.any() else track
+
+
+def lined_up(track: Poses, container: Poses, obstacles: Sequence[Poses]) -> Poses:
+    """If the track is lowered into the container, it is square over its end before it enters."""
+    end = track[-1]
+    above = track.centre[:, 2] - end.reach - container.centre[2] - container.reach
+    if above[-1] > -0.03 or not (above > 0).any():
+        return track
+    entry = np.flatnonzero(above > 0)[-1]
+    if np.linalg.norm((track.centre[entry] - end.centre)[:2]) > 0.05:
+        return track
+    share = np.clip((np.arange(len(track)) - entry + 9) / 7, 0, 1)[:, None]
+    share[0] = 0
+    turn = Rotation.from_rotvec(share * track.turn_to(end)).as_matrix()
+    square = track.moved(turn, track.centre, share * (end.centre - track.centre) * [1, 1, 0])
+    descent = square[max(entry - 9, 0) :].keypoints()
+    return tidy(square) if all(box.gap(descent) > 0 for box in obstacles) else track

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from effect_spec import Joint, Program, ProgramError, Stage, validate
 
-from effect_perception.clearance import cleared
+from effect_perception.clearance import cleared, lined_up
 from effect_perception.contacts import contact_of
 from effect_perception.demonstration import CompileError, Demonstration
 from effect_perception.holds import find_holds
@@ -86,6 +86,9 @@ def _free_effect(
     track = tidy(blend(level(path), start, end))
     if act.main.pinch:
         obstacles = [placed[other.name] for other in supports]
+        if support is not None:
+            around = [placed[other.name] for other in supports if other is not support]
+            track = lined_up(track, placed[support.name], around)
         track = cleared(track, obstacles, is_round=motion.is_round)
     return _Effect(track, support.name if support else None, tolerance, dropped)
 

@@ -15,8 +15,9 @@ __all__ = ["contact_of"]
 
 _SAMPLE_S = 0.2
 _SEATED = 0.03
-_PRESS = 0.01
-"""How far inside the surface a dragging contact is put, so that following it keeps pressing."""
+_PRESS, _PRESS_FREE = 0.01, 0.002
+"""How far inside the surface a dragging contact is put, so that following it keeps pressing.
+A free entity gets less, since pressing also pins it to the table."""
 _NARROW, _HANDLE = 0.066, 0.03
 _KNOB_DEPTH, _RIM_DEPTH = 0.02, 0.016
 _HAND_ROOM, _PALM_ROOM = 0.03, 0.007
@@ -204,8 +205,15 @@ def _push(hold: Hold, grip: _Grip | None, track: Poses, others: Sequence[Poses])
         # Only friction pulls toward the palm, and two fingers give more of it than one.
         span = _HANDLE * unit(grip.pressing)
         return replace(grip, middle=grip.middle + span, span=span).contact("pinch")
+    if free:
+        # Side by side and in line with the centre, the fingers drag it without turning it.
+        left = unit(np.cross(UP, travel))
+        middle = grip.middle - ((grip.middle - start.centre) @ left) * left
+        grip = replace(grip, middle=middle, span=np.linalg.norm(grip.span) * left)
     inward = unit(grip.pressing - (grip.pressing @ travel) * travel)
-    return replace(grip, middle=grip.middle + _PRESS * inward).contact("push")
+    return replace(grip, middle=grip.middle + (_PRESS_FREE if free else _PRESS) * inward).contact(
+        "push"
+    )
 
 
 def contact_of(hold: Hold, hands: Sequence[Hand], track: Poses, others: Sequence[Poses]) -> Contact:

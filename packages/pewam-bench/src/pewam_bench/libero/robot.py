@@ -21,8 +21,10 @@ _COAST_GAIN = 3.75
 _ERROR_GAIN = 6.0
 _MOST_PULL, _MOST_TWIST = 0.06, 0.18
 """The largest corrections asked for, so that one far out of reach does not drown the other."""
-_WEIGHTS = np.repeat([1.0, 0.3], 3)
-"""Where the arm cannot do both, a radian of error is worth 0.3 m."""
+_METRES_PER_RADIAN = (0.05, 0.3)
+"""What the hand's turn is worth against its place: at the edge of the arm's reach, and well inside
+it. `_FREEDOMS` are the response's smallest eigenvalue there."""
+_FREEDOMS = (0.02, 0.06)
 _RESTRAINT = 0.1
 _TORQUE_SHARE = 1.5
 """Torque peaks at the start of a step, so the peak may pass the limit."""
@@ -35,12 +37,14 @@ def _offset(error: Array, travel: Array, response: Response) -> Array:
     """
     coast, wanted = _COAST_GAIN * travel, _ERROR_GAIN * (error - travel)
     wanted = np.concatenate([shorten(wanted[:3], _MOST_PULL), shorten(wanted[3:], _MOST_TWIST)])
-    motion = _WEIGHTS[:, None] * response.motion
-    cost = motion.T @ motion + np.diag((_RESTRAINT * _WEIGHTS) ** 2)
+    freedom = np.linalg.eigvals(response.motion).real.min()
+    weights = np.repeat([1.0, np.interp(freedom, _FREEDOMS, _METRES_PER_RADIAN)], 3)
+    motion = weights[:, None] * response.motion
+    cost = motion.T @ motion + np.diag((_RESTRAINT * weights) ** 2)
     low, high = _TORQUE_SHARE * response.spare_torque.T
     change, _, status, _ = daqp.solve(
         cost,
-        -motion.T @ (_WEIGHTS * wanted),
+        -motion.T @ (weights * wanted),
         np.ascontiguousarray(response.torques),
         np.concatenate([ACTION_SCALE - coast, high]),
         np.concatenate([-ACTION_SCALE - coast, low]),

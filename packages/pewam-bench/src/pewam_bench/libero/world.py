@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 from pewam_control.geometry import Array
 from pewam_control.mujoco_entities import MujocoScene, subtree
-from scipy import optimize
+from scipy.optimize import least_squares
 
 from pewam_bench.libero.install import environments
 from pewam_bench.libero.stepping import Stepper
@@ -96,9 +96,8 @@ class World:
             posture = 0.01 * (joints - robot.init_qpos)
             return np.concatenate([site.xpos - place, site.xmat - axes, posture])
 
-        robot.init_qpos = optimize.minimize(
-            lambda joints: np.sum(error(joints) ** 2), robot.init_qpos
-        ).x
+        # scipy-stubs takes this function for the module of the same name.
+        robot.init_qpos = least_squares(error, robot.init_qpos).x  # type: ignore[operator]
 
     def succeeded(self) -> bool:
         return bool(self.env._check_success())
