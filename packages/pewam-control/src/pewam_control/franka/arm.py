@@ -40,6 +40,8 @@ class Arm:
 
     reading: Reading
     flange_to_hand: Array
+    _goal: tuple[Array, Array, float]
+    """A position, a rotation, and when they are due by the clock of the ramp."""
 
     def __init__(self, cell: Cell, halt: Halt, *, recover: bool = False) -> None:
         self._cell, self._halt, self._franky = cell, halt, franky()

@@ -41,7 +41,7 @@ def run_command(args: argparse.Namespace, program: Program, policy: Policy) -> R
             session.check(None if args.no_dry_run else policy)
         say("\n".join(map(str, session.checks)), problem=True)
         checks = [asdict(check) for check in session.checks]
-        report = {"success": False, "steps": 0, "terminal_error_m": None, "replan_ms": []}
+        report: Report = {"success": False, "steps": 0, "terminal_error_m": None, "replan_ms": []}
         report |= {"checks": checks, "stages": session.stages, "warnings": []}
         if failed := [check.name for check in session.checks if not check.ok]:
             return report | {"error": f"these checks failed: {', '.join(failed)}"}

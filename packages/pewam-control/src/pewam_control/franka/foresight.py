@@ -9,8 +9,9 @@ from effect_spec import Program
 from pewam_control.anchoring import Effect, FreeEffect, JointEffect
 from pewam_control.franka.cell import Cell
 from pewam_control.franka.envelope import place
-from pewam_control.franka.ramp import MARGIN, cruise
+from pewam_control.franka.ramp import cruise
 from pewam_control.geometry import UP, Array, Box, angle, norm
+from pewam_control.guard import within_workspace
 from pewam_control.loop import Step, run, too_wide
 from pewam_control.protocols import STEP_S, Limits, Policy, RobotState, SetupError
 from pewam_control.sim import Simulation
@@ -20,6 +21,7 @@ __all__ = ["Rehearsal", "describe_stages", "rehearse", "terminal_error"]
 Keypoints = Mapping[str, Array]
 
 _GRIP_S = 1.0
+_SLACK = 0.005
 
 
 def _effect(program: Program, index: int, first_seen: Keypoints) -> Effect:
@@ -28,7 +30,7 @@ def _effect(program: Program, index: int, first_seen: Keypoints) -> Effect:
     return FreeEffect(program, index, turns=True)
 
 
-def describe_stages(program: Program, live: Keypoints, cell: Cell, limits: Limits) -> list[str]:
+def describe_stages(program: Program, live: Keypoints, limits: Limits) -> list[str]:
     """A line for each stage. Raises `SetupError` if one does not fit the gripper or the cell."""
     if wide := too_wide(program, limits):
         raise SetupError(wide.message)
@@ -38,11 +40,11 @@ def describe_stages(program: Program, live: Keypoints, cell: Cell, limits: Limit
         start = effect.pose(Box.of(scene[stage.entity]), effect.start.rotation)
         frames = effect.path(start, scene, 0.0).frames
         way = frames.from_own(effect.held_at)
-        beyond = np.maximum(cell.outside(way), norm(way - limits.shoulder) - limits.reach)
-        if beyond.max() > MARGIN:
+        beyond = norm(within_workspace(way, limits) - way)
+        if beyond.max() > _SLACK:
             raise SetupError(
                 f"stage {index} takes the hand to {place(way[beyond.argmax()])}, "
-                f"{beyond.max():.3f} m outside the workspace or the arm's reach. Move "
+                f"{beyond.max():.3f} m past the workspace's margin or the arm's reach. Move "
                 f"{stage.entity!r} or its goal, or widen the workspace if that is safe"
             )
         scene[stage.entity] = frames.at(-1).keypoints()

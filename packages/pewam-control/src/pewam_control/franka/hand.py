@@ -15,7 +15,7 @@ __all__ = ["Hand"]
 _SPEED = 0.1
 _AIR = 0.001
 """The hand reports a grasp on empty air too, so only its width can tell."""
-_SPARE, _NARROWER = 0.003, 0.012
+_SPARE, _WIDER, _NARROWER = 0.003, 0.001, 0.012
 """Openings are rounded up and narrowed reluctantly, so that a wavering policy sends few."""
 _LET_GO = 0.004
 _POLL_S = 0.02
@@ -72,7 +72,7 @@ class Hand:
         """An opening of 0 squeezes. Only the latest wish is carried out."""
         if opening == 0:
             self._wanted, self._held_width = 0.0, None
-        elif self._wanted == 0 or not self._wanted - _NARROWER < opening <= self._wanted:
+        elif self._wanted == 0 or not self._wanted - _NARROWER < opening <= self._wanted + _WIDER:
             self._held_width = self.width if self._wanted == 0 else self._held_width
             self._wanted = min(opening + _SPARE, self.max_width)
 

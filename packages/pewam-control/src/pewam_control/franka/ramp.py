@@ -9,18 +9,23 @@ from pewam_control.franka.cell import Cell
 from pewam_control.franka.envelope import JOINT_HIGH, JOINT_LOW, Reading, joint_room
 from pewam_control.geometry import Array, angle, from_rotvec, norm, shorten, to_rotvec
 
-__all__ = ["DAMPING", "MARGIN", "STIFFNESS", "TURN_LEASH", "Ramp", "cruise", "leash"]
+__all__ = ["DAMPING", "STIFFNESS", "TURN_LEASH", "Ramp", "cruise", "leash", "target_box"]
 
 STIFFNESS = (2000.0, 80.0)
 """N/m and Nm/rad."""
 DAMPING = (150.0, 5.0)
-MARGIN = 0.005
-"""How far inside the workspace every target stays."""
 TURN_LEASH = 0.1
 _CRUISE = 0.65
-_WALL_S, _CREEP = 0.15, 0.015
+_MARGIN, _FLOOR_MARGIN = 0.015, 0.005
+_WALL_S, _CREEP = 0.2, 0.015
+_FREE_TURN, _LEAST_TURN = 0.03, 0.25
 _JOINT_ROOM = 0.15
 _PALM = np.array([[x, y, z] for x in (-0.04, 0.04) for y in (-0.105, 0.105) for z in (-0.04, -0.2)])
+
+
+def target_box(cell: Cell) -> tuple[Array, Array]:
+    """The corners that targets stay within. The floor's margin is thin, to reach flat things."""
+    return cell.low + np.array([_MARGIN, _MARGIN, _FLOOR_MARGIN]), cell.high - _MARGIN
 
 
 def leash(cell: Cell) -> float:
@@ -37,7 +42,7 @@ def cruise(cell: Cell) -> tuple[float, float]:
 class Ramp:
     def __init__(self, cell: Cell, start: Reading) -> None:
         self._cell = cell
-        self._low, self._high = cell.low + MARGIN, cell.high - MARGIN
+        self._low, self._high = target_box(cell)
         self.position, self.rotation = start.position, start.rotation
 
     def inside(self, position: Array, rotation: Array) -> Array:
@@ -56,6 +61,8 @@ class Ramp:
     ) -> None:
         """Go `share` of the way to a pose in `dt` seconds, or as much of that as is allowed."""
         speed, turn_speed = cruise(self._cell)
+        # A turning wrist pulls the hand several millimetres off its target.
+        turn_speed *= np.clip(-self._cell.outside(now.position) / _FREE_TURN, _LEAST_TURN, 1.0)
         move = shorten(share * (position - self.position), speed * dt)
         turn = shorten(share * to_rotvec(rotation @ self.rotation.T), turn_speed * dt)
         # Slowing toward a wall keeps the overshoot inside the margin.

@@ -11,7 +11,7 @@ from pewam_control.franka.envelope import Reading
 from pewam_control.franka.faults import Halt
 from pewam_control.franka.feed import Feed
 from pewam_control.franka.hand import Hand
-from pewam_control.franka.ramp import MARGIN
+from pewam_control.franka.ramp import target_box
 from pewam_control.geometry import about_z
 from pewam_control.protocols import HAND_DOWN, Limits, RobotState, SetupError, Target
 from pewam_control.senses import VIEWS, Cameras, square
@@ -27,8 +27,7 @@ class Franka:
     ) -> None:
         self.arm, self.hand, self.halt, self.feeds = arm, hand, halt, feeds
         self.limits = Limits(
-            low=cell.low + MARGIN,
-            high=cell.high - MARGIN,
+            *target_box(cell),
             reach=_REACH,
             shoulder=_SHOULDER,
             max_opening=hand.max_width,

@@ -106,7 +106,7 @@ class Session(ExitStack):
         with self._checking("arm's state") as check:
             check.detail = checks.arm_is_ready(robot.arm, cell)
         with self._checking("program") as check:
-            self.stages = describe_stages(self.program, self.first_seen, cell, robot.limits)
+            self.stages = describe_stages(self.program, self.first_seen, robot.limits)
             check.detail = "fits the gripper and the workspace"
         if rehearsing and self.passed:
             with self._checking("dry run") as check:

@@ -10,7 +10,7 @@ from pewam_control.franka.robot import connect
 from pewam_control.franka.twin.fault_drill import FAULTS, drill_fault
 from pewam_control.franka.twin.practice import practice_cell
 from pewam_control.franka.twin.rig import Rig
-from pewam_control.geometry import UP, from_rotvec, unit
+from pewam_control.geometry import UP, Array, from_rotvec, unit
 from pewam_control.loop import Step, run
 from pewam_control.observation import HORIZON, Observation
 from pewam_control.policies import load_policy
@@ -36,7 +36,7 @@ class Hostile:
         if beat == 0:
             self._way = unit(self._random.normal(size=3)) if bout else -UP
             self._turn = from_rotvec(0.5 * unit(self._random.normal(size=3))) @ HAND_DOWN
-        signs = np.ones(HORIZON)
+        signs: Array = np.ones(HORIZON)
         if bout % 3 == 2:
             # Reversing every step or two is near the spring's own frequency.
             signs = (-1.0) ** (np.arange(HORIZON) // (1 + beat % 2))

@@ -21,7 +21,7 @@ _PLATE = 0.012
 
 def practice_program() -> Program:
     """A red cube goes onto a green plate, 14 cm away."""
-    ends = (0.45, -0.08, CUBE / 2), (0.45, 0.06, CUBE / 2 + _PLATE)
+    ends = (0.45, -0.08, 0.0), (0.45, 0.06, _PLATE)
     program = templates.pick_and_place(*ends, size=[CUBE] * 3, entity="cube", lift=0.04)
     box = Box(np.array([0.45, 0.06, _PLATE / 2]), np.eye(3), np.array([0.05, 0.05, _PLATE / 2]))
     corners = tuple(map(tuple, box.keypoints().tolist()))

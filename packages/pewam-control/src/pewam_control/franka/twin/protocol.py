@@ -91,7 +91,7 @@ class ArmLink:
 def _refuse_version(command: Any, server: Any, command_type_struct: str = "I") -> None:
     """As a Panda, whose server is version 5, answers a newer library."""
     header = MessageHeader(command.command_type, command.command_id, 8)
-    command.client_socket.sendall(header.to_bytes(command_type_struct) + struct.pack("<HH4x", 1, 5))
+    command.client_socket.sendall(header.to_bytes(command_type_struct) + struct.pack("<BH5x", 1, 5))
 
 
 class HandLink:

@@ -1,0 +1,80 @@
+import re
+
+import numpy as np
+import pytest
+from pewam_control.bundled import example_path
+from pewam_control.cli import main
+from pewam_control.franka.cell import TEMPLATE, CellLimits, load_cell
+from pewam_control.protocols import SetupError
+
+GOOD = """version = 1
+[robot]
+address = "127.0.0.1"
+[workspace]
+low = [0.3, -0.3, 0]
+high = [0.7, 0.3, 0.5]
+[cameras.scene]
+calibration = "sub/scene.json"
+[limits]
+speed = 0.1
+"""
+
+
+@pytest.mark.parametrize("data", [GOOD.encode(), GOOD.replace("\n", "\r\n").encode("utf-8-sig")])
+def test_a_cell_is_read_with_paths_beside_it(tmp_path, data):
+    (tmp_path / "cell.toml").write_bytes(data)
+    cell = load_cell(tmp_path / "cell.toml")
+    assert (cell.address, cell.realtime, cell.limits) == ("127.0.0.1", True, CellLimits(speed=0.1))
+    assert cell.cameras["scene"].calibration == tmp_path / "sub" / "scene.json"
+    assert cell.outside(np.array([[0.5, 0, 0.1], [0.8, 0, 0.1]])) == pytest.approx([-0.1, 0.1])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('address = "127.0.0.1"', "", "robot.address is missing, and has no default"),
+        ('"127.0.0.1"', '" "', "robot.address is ' '"),
+        ('"127.0.0.1"', "127.0.0.1", "not valid TOML"),
+        ("low = [0.3, -0.3, 0]\nhigh = [0.7, 0.3, 0.5]", "", "no default workspace"),
+        ("[0.7, 0.3, 0.5]", "[700, 300, 500]", "workspace.high is 700.*metres"),
+        ("[0.7, 0.3, 0.5]", "[0.7, -0.4, 0.5]", "above low on every axis"),
+        ("speed = 0.1", "sped = 0.1", "no setting 'sped'"),
+        ("[limits]", "[limit]", "no setting 'limit'"),
+        ("speed = 0.1", "speed = nan", "limits.speed is nan"),
+        ("speed = 0.1", "speed = 2", "0.05 to 0.5"),
+        ("speed = 0.1", "track_age = true", "limits.track_age is True"),
+        ("version = 1", "version = 2", "version is 2"),
+        ("[limits]", "[cameras.wrist]\n[limits]", "a serial of its own"),
+        ("[workspace]", 'realtime = "false"\n[workspace]', "true or false"),
+        ("[limits]", "#" * 70_000, "at most 64 KiB"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_bad_cell_is_refused_by_name(tmp_path, old, new, message):
+    (tmp_path / "cell.toml").write_text(GOOD.replace(old, new))
+    with pytest.raises(SetupError, match=message):
+        load_cell(tmp_path / "cell.toml")
+
+
+def test_the_template_names_no_robot_and_shows_the_true_defaults(tmp_path):
+    (path := tmp_path / "cell.toml").write_text(TEMPLATE)
+    with pytest.raises(SetupError, match="address is missing"):
+        load_cell(path)
+    shown = re.findall(r"^# (\w+) = ([\d.]+) ", TEMPLATE.partition("[limits]")[2], re.MULTILINE)
+    assert {name: float(value) for name, value in shown} == vars(CellLimits())
+
+
+def test_with_no_cell_the_command_prints_the_template(tmp_path, monkeypatch, control):
+    monkeypatch.chdir(tmp_path)
+    code, report, err = control("--yes", program=example_path("cup"))
+    assert (code, report["success"]) == (2, False)
+    assert TEMPLATE in err
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "words", [["--robot", "franka", "--push", "0.05"], ["--yes"], ["--cell", "cell.toml"]]
+)
+def test_options_of_the_other_kind_of_robot_are_refused(capsys, words):
+    assert main(["--example", "cup", *words]) == 2
+    assert "means nothing with --robot" in capsys.readouterr().err
