@@ -61,16 +61,16 @@ class Ramp:
     ) -> None:
         """Go `share` of the way to a pose in `dt` seconds, or as much of that as is allowed."""
         speed, turn_speed = cruise(self._cell)
-        # A turning wrist pulls the hand several millimetres off its target.
-        turn_speed *= np.clip(-self._cell.outside(now.position) / _FREE_TURN, _LEAST_TURN, 1.0)
+        # Through the joints' friction, a torque on the hand pulls it millimetres off its target.
+        turning = float(np.clip(-self._cell.outside(now.position) / _FREE_TURN, _LEAST_TURN, 1))
         move = shorten(share * (position - self.position), speed * dt)
-        turn = shorten(share * to_rotvec(rotation @ self.rotation.T), turn_speed * dt)
+        turn = shorten(share * to_rotvec(rotation @ self.rotation.T), turning * turn_speed * dt)
         # Slowing toward a wall keeps the overshoot inside the margin.
         room = np.maximum(np.array([self.position - self._low, self._high - self.position]), 0)
         most = (room / _WALL_S + _CREEP) * dt
         move, turn = self._spare_joints(np.clip(move, -most[0], most[1]), turn, dt, now)
         lead = to_rotvec(from_rotvec(turn) @ self.rotation @ now.rotation.T)
-        self.rotation = from_rotvec(shorten(lead, TURN_LEASH)) @ now.rotation
+        self.rotation = from_rotvec(shorten(lead, turning * TURN_LEASH)) @ now.rotation
         self.position = now.position + shorten(
             self.position + move - now.position, leash(self._cell)
         )

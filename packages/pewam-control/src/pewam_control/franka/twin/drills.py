@@ -96,7 +96,7 @@ def drill(kind: str) -> list[Row]:
     options = {"real_time": kind != "limits", "gripper_delay": 0.9 * (kind == "rate")}
     with practice_cell(camera=kind == "faults", **options) as rig:
         rig.cell = replace(rig.cell, limits=replace(rig.cell.limits, state_age=0.4))
-        for index in range(len(FAULTS) if kind == "faults" else 3):
+        for index in range(len(FAULTS) if kind == "faults" else 5):
             rig.reset()
             if kind == "faults":
                 row = drill_fault(rig, FAULTS[index])

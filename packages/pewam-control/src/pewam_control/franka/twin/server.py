@@ -125,7 +125,7 @@ class Server:
         qpos[model.jnt_qposadr[model.body_jntadr[self._world.bodies[entity]]] + 1] = 1.8
 
     def guide(self, joints: list[float]) -> None:
-        """Put the idle arm at these angles at once: while idle it reports its goal as its pose."""
+        """Put the idle arm at these angles at once, in place of a person's hand."""
         self._world.data.qpos[:7] = joints
         self._robot._FrankaRobotServer__holding_q = tuple(joints)
 
