@@ -1,0 +1,123 @@
+"""An entity's place in the image, from masks that a hand partly covers.
+
+A convex outline is given by how far it reaches in each direction. Cover can only shorten that.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from scipy.optimize import least_squares
+
+from effect_perception.demonstration import Array
+from effect_perception.recording.masks import Patch, grown, pixels_of
+from effect_perception.recording.rests import Move, clearest, find_moves, rests_of
+from effect_perception.recording.sightings import Sighting
+
+__all__ = ["Outline", "body_of", "fit_reach", "follow_outline", "placed", "reach_of"]
+
+_ANGLES = np.linspace(0, 2 * np.pi, 48, endpoint=False)
+_WAYS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)])
+
+
+class Outline(NamedTuple):
+    """An entity through the key frames in which it shows."""
+
+    hull: Array
+    """Its first outline, about the middle of its bounds."""
+    seen: list[Sighting]
+    places: Array
+    """For each sighting: x, y, the logarithm of its scale, and its turn."""
+    moves: list[Move]
+    rests: list[int]
+    """The clearest sighting before each move, and after the last."""
+
+    @property
+    def frames(self) -> Array:
+        return np.array([sighting.frame for sighting in self.seen])
+
+    def covered(self, index: int) -> Array:
+        """The pixels inside its outline that its mask lacks in that sighting."""
+        polygon = np.round(placed(self.hull, self.places[index])).astype(np.int32)
+        corner, patch = polygon.min(0), self.seen[index].patch
+        canvas = np.zeros(np.ptp(polygon, axis=0)[::-1] + 1, np.uint8)
+        cv2.fillConvexPoly(canvas, polygon - corner, 1)
+        shown = patch.pixels() - corner if patch else np.empty((0, 2), int)
+        x, y = shown[((shown >= 0) & (shown < canvas.shape[::-1])).all(1)].T
+        canvas[y, x] = 0
+        thin = max(1, min(canvas.shape) // 25)
+        return np.asarray(pixels_of(grown(grown(np.pad(canvas > 0, 1), -thin), thin)) + corner - 1)
+
+
+def reach_of(pixels: Array) -> Array:
+    return np.asarray((pixels @ _WAYS).max(0))
+
+
+def body_of(patch: Patch) -> Array:
+    """The convex outline of a mask, without thin parts such as a handle."""
+    padded = np.pad(patch.inside, 1).view(np.uint8)
+    thick = int(0.22 * cv2.distanceTransform(padded, cv2.DIST_L2, 3).max())
+    core = grown(padded > 0, -thick)
+    # Growing by more than was taken off gives the corners back.
+    body = pixels_of(grown(core, thick + thick // 2) & (padded > 0))
+    return np.asarray(cv2.convexHull(body)[:, 0] + patch.window[:2] - 1, dtype=float)
+
+
+def placed(hull: Array, place: Array) -> Array:
+    cos, sin = np.exp(place[2]) * np.cos(place[3]), np.exp(place[2]) * np.sin(place[3])
+    return np.asarray(hull @ np.array([[cos, sin], [-sin, cos]]) + place[:2])
+
+
+def fit_reach(
+    draw: Callable[[Array], Array], body: Array, start: Array, slack: Array, cover: float = 1.0
+) -> tuple[Array, Array]:
+    """The numbers that make `draw` give this outline, and each direction's error in pixels.
+
+    They stay within about `slack` of `start`. A shortfall counts little beyond `cover` pixels.
+    """
+    seen = reach_of(body) + 0.5
+
+    def residuals(numbers: Array) -> Array:
+        short = reach_of(draw(numbers)) - seen
+        limit = np.where(short > 0, cover, 3 * cover)
+        costs = np.sign(short) * limit * np.sqrt(np.log1p((short / limit) ** 2))
+        return np.concatenate([costs, (numbers - start) / slack])
+
+    best = least_squares(residuals, start, x_scale=slack, max_nfev=40, ftol=1e-4).x
+    return best, reach_of(draw(best)) - seen
+
+
+def _bounds_middle(pixels: Array) -> Array:
+    return np.asarray(pixels.min(0) + pixels.max(0)) / 2
+
+
+def follow_outline(sightings: Sequence[Sighting], times: Array) -> Outline:
+    seen = [sighting for sighting in sightings if sighting.patch]
+    patches = [sighting.patch for sighting in seen if sighting.patch]
+    first = body_of(patches[0])
+    hull, size = first - _bounds_middle(first), float(np.ptp(first, axis=0).max())
+    places = [np.append(_bounds_middle(first), [0.0, 0.0])]
+    slack = np.array([size, size, 0.03, 0.03])
+    for sighting, patch in zip(seen[1:], patches[1:], strict=True):
+        place = places[-1]
+        if sighting.moved:
+            body = body_of(patch)
+            start = np.append(_bounds_middle(body), place[2:] + np.array([0, sighting.turn]))
+            place, _ = fit_reach(lambda n: placed(hull, n), body, start, slack, size / 60)
+        places.append(place)
+    path, areas = np.array(places), np.array([patch.inside.sum() for patch in patches])
+
+    def apart(a: Array, b: Array) -> Array:
+        turns = np.maximum(np.abs(path[a, 3] - path[b, 3]) - 0.05, 0) * size / 2
+        return np.asarray(np.linalg.norm(path[a, :2] - path[b, :2], axis=1) + turns)
+
+    moves = find_moves(times[[sighting.frame for sighting in seen]], apart, 0.4 * size)
+    rests = []
+    for rest in rests_of(moves, len(seen)):
+        rests.append(clearest(rest, areas) if rests else 0)
+        start = path[rests[-1]] * [1, 1, 1, abs(path[rests[-1], 3]) > 0.3]
+        free = slack * [1, 1, 10, 0.1]
+        body = body_of(patches[rests[-1]])
+        path[rest] = fit_reach(lambda n: placed(hull, n), body, start, free, size / 15)[0]
+    return Outline(hull, seen, path, moves, rests)

@@ -1,0 +1,192 @@
+"""An entity's pose in every frame, from depth, its masks at key frames and its point tracks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from effect_spec import Entity
+from scipy.spatial.transform import Rotation
+
+from effect_perception.camera import Frame, transformed
+from effect_perception.demonstration import Array
+from effect_perception.poses import UP, Poses
+from effect_perception.recording.colours import Colours
+from effect_perception.recording.completion import completed, extended
+from effect_perception.recording.masks import Window, changed, grown
+from effect_perception.recording.points import PointTracks
+from effect_perception.recording.registration import (
+    COARSE,
+    FINE,
+    Fit,
+    Pairs,
+    pose_between,
+    register,
+)
+from effect_perception.recording.rests import clearest, find_moves, rests_of
+from effect_perception.recording.scene import Followed, Viewpoint
+from effect_perception.recording.sightings import TrackError
+from effect_perception.recording.solids import NEEDS_DEPTH, cloud_of
+from effect_perception.recording.watcher import Step
+from effect_perception.shapes.cloud import surface_of, thinned
+from effect_perception.shapes.fit import FEWEST_POINTS
+
+__all__ = ["RigidTrack"]
+
+_POINTS = 400
+_LEAST_AGREEMENT = 0.45
+_MOST_UNSURE_S = 1.0
+_LEAST_MOVE = 0.018
+_MOST_MODEL_POINTS = 12000
+
+
+def _swing(up: Array, to: Array) -> Array:
+    return np.asarray(Rotation.align_vectors(to[None], up[None])[0].as_matrix())
+
+
+class RigidTrack:
+    def __init__(
+        self, name: str, entity: Entity, points: Array, first: Frame, view: Viewpoint
+    ) -> None:
+        self.name, self.entity, self._first, self._view = name, entity, first, view
+        self._box = box = Poses.fit(entity.keypoints)
+        pose = np.eye(4)
+        pose[:3, :3], pose[:3, 3] = box.axes, box.centre
+        seen = surface_of(box.to_own(points), box.to_own(view.eye))
+        self._model, self._is_whole = completed(seen, box.half, entity.shape)
+        self._poses, self._shown = [pose], [float(len(points))]
+        self._hands: dict[int, Array] = {}
+        self._trouble: tuple[float, TrackError] | None = None
+        self._gap_from: int | None = None
+
+    def _pairs(self, chunk: Sequence[Frame], tracks: PointTracks, index: int) -> Pairs:
+        ends, good = [], tracks.visible[index] & (self._gap_from is None)
+        for frame, pixels in (chunk[0], tracks.pixels[0]), (chunk[index], tracks.pixels[index]):
+            limit = np.array(frame.depth.shape[::-1]) - 1
+            x, y = np.clip(np.round(pixels), 0, limit).astype(int).T
+            good = good & (frame.depth[y, x] > 0)
+            ends.append(frame.intrinsics.deproject(pixels, frame.depth[y, x]))
+        before, after = (transformed(self._view.pose, end[good]) for end in ends)
+        own = transformed(np.linalg.inv(self._poses[-1]), before)
+        on_it = (np.abs(own) < self._box.half + 0.01).all(1)
+        return Pairs(own[on_it], after[on_it])
+
+    def _key_fit(self, points: Array, pairs: Pairs) -> Fit:
+        """The best of several guesses. The first that fits well ends the search."""
+        last, eye, guesses = self._poses[-1], self._view.eye, []
+        if len(pairs.own) >= 6:
+            shifts = pairs.seen - transformed(last, pairs.own)
+            guesses.append((last[:3, :3], last[:3, 3] + np.median(shifts, axis=0)))
+        towards = transformed(np.linalg.inv(last), eye) - self._model.points
+        front = self._model.points[(towards * self._model.normals).sum(1) > 0]
+        middle = front.mean(0) if len(front) else np.zeros(3)
+        turns = [
+            np.eye(3),
+            *Rotation.from_rotvec(0.5 * np.vstack([np.eye(3), -np.eye(3)])).as_matrix(),
+        ]
+        guesses += [(t @ last[:3, :3], points.mean(0) - t @ last[:3, :3] @ middle) for t in turns]
+        best = Fit(last, -1.0)
+        for axes, centre in guesses:
+            guess = np.eye(4)
+            guess[:3, :3], guess[:3, 3] = axes, centre
+            fit = register(self._model, points, pairs, guess, eye, COARSE)
+            best = fit if fit.agreement > best.agreement + 0.04 else best
+            if best.agreement > 0.88:
+                break
+        return best
+
+    def _window(self, pose: Array, margin: float, shape: tuple[int, ...]) -> Window:
+        box = Poses(pose[:3, 3], pose[:3, :3], self._box.half + margin)
+        return Window.around(self._view.project(box.keypoints()), shape, 0)
+
+    def _near(self, frame: Frame, mask: Array, pose: Array, margin: float) -> Array:
+        area = self._window(pose, margin, mask.shape).area
+        chosen = mask[area] & (frame.depth[area] > 0)
+        seen = frame.intrinsics.rays[area][chosen] * frame.depth[area][chosen, None]
+        points = transformed(self._view.pose, thinned(seen, 4000))
+        inside = np.abs(transformed(np.linalg.inv(pose), points)) < self._box.half + margin
+        return np.asarray(points[inside.all(1) & (points[:, 2] > self._view.table_z + 0.003)])
+
+    def _between(self, chunk: Sequence[Frame], step: Step, end: Array) -> list[Array]:
+        """With no mask in these frames, its pixels are those of its colours near where it is."""
+        colours, poses = Colours(chunk[-1].color, step.mask), [self._poses[-1]]
+        for index, frame in enumerate(chunk[1:-1], 1):
+            before = chunk[index - 1].time
+            guess = pose_between(poses[-1], end, (frame.time - before) / (chunk[-1].time - before))
+            mask = colours.possible(frame.color, self._window(guess, 0.015, step.mask.shape))
+            points = thinned(self._near(frame, mask, guess, 0.015), _POINTS)
+            if len(points) >= FEWEST_POINTS:
+                pairs = self._pairs(chunk, step.tracks, index)
+                fit = register(self._model, points, pairs, guess, self._view.eye, FINE)
+                guess = fit.pose if fit.agreement > _LEAST_AGREEMENT else guess
+            poses.append(guess)
+        return poses[1:]
+
+    def _locate(self, chunk: Sequence[Frame], step: Step, frame: int) -> Array | TrackError:
+        points, eye = cloud_of(chunk[-1], step.mask, self._view), self._view.eye
+        if len(points) < max(FEWEST_POINTS, 0.2 * step.mask.sum()):
+            text = f"{self.name!r} has no depth. {NEEDS_DEPTH}"
+            return TrackError("no depth", frame, self.name, text)
+        fit = self._key_fit(thinned(points, _POINTS), self._pairs(chunk, step.tracks, -1))
+        if fit.agreement < _LEAST_AGREEMENT:
+            text = (
+                f"what is in the mask of {self.name!r} no longer has its shape. It must be rigid; "
+                "prompt its whole outline with --box, and turn it more slowly."
+            )
+            return TrackError("lost", frame, self.name, text)
+        if not self._is_whole and len(self._model.points) < _MOST_MODEL_POINTS:
+            to_own = np.linalg.inv(fit.pose)
+            seen = surface_of(transformed(to_own, points), transformed(to_own, eye), 1200)
+            near = np.linalg.norm(seen.points, axis=1) < 1.2 * np.linalg.norm(self._box.half)
+            self._model = extended(self._model, seen.where(near))
+        return fit.pose
+
+    def advance(
+        self, chunk: Sequence[Frame], step: Step | None, others: Array, hidden: bool
+    ) -> None:
+        """Adds the poses of all but the chunk's first frame. `others` masks every entity."""
+        now, start, count = chunk[-1], len(self._poses) - 1, len(chunk) - 1
+        end = None if step is None else self._locate(chunk, step, start + count)
+        if isinstance(end, TrackError):
+            self._trouble = self._trouble or (now.time, end)
+        if step is None or end is None or isinstance(end, TrackError):
+            if hidden or self._trouble:
+                self._gap_from = start if self._gap_from is None else self._gap_from
+            else:
+                self._gap_from = None
+            if step and self._trouble and now.time - self._trouble[0] > _MOST_UNSURE_S:
+                raise self._trouble[1]
+            self._poses += [self._poses[-1]] * count
+            self._shown += [0.0] * count
+            return
+        if self._gap_from is None:
+            self._poses += [*self._between(chunk, step, end), end]
+        else:
+            shares = np.linspace(0, 1, start + count - self._gap_from + 1)
+            self._poses[self._gap_from :] = [pose_between(self._poses[-1], end, s) for s in shares]
+        self._shown += [0.0] * (count - 1) + [float(step.mask.sum())]
+        self._trouble = self._gap_from = None
+        novel = changed(self._first, now, self._window(end, 0.1, others.shape))
+        hand = self._near(now, grown(novel & ~grown(others, 2), -1), end, 0.1)
+        self._hands[start + count] = thinned(hand, 1000).astype(np.float32)
+
+    def _at_rest(self, pose: Poses) -> Poses:
+        """A slight lean or a hair's gap over the table is the tracker's error."""
+        if pose.axes[2, 2] < np.cos(np.radians(8)):
+            return pose
+        gap = pose.centre[2] - pose.half[2] - self._view.table_z
+        centre = pose.centre - UP * gap * (gap < 0.003)
+        return Poses(centre, _swing(pose.axes[:, 2], UP) @ pose.axes, pose.half)
+
+    def finish(self, times: Array) -> Followed:
+        if self._trouble:
+            raise self._trouble[1]
+        matrices, round_ = np.array(self._poses), self.entity.is_symmetric and self._is_whole
+        poses = Poses(matrices[:, :3, 3], matrices[:, :3, :3], self._box.half)
+        for index in range(1, len(poses) if round_ else 0):
+            before = poses.axes[index - 1]
+            poses.axes[index] = _swing(before[:, 2], poses.axes[index][:, 2]) @ before
+        moves = find_moves(times, lambda a, b: poses[a].distance(poses[b]), _LEAST_MOVE)
+        for number, rest in enumerate(rests_of(moves, len(times))):
+            still = self._at_rest(poses[clearest(rest, np.array(self._shown))])
+            still = still if number else self._box
+            poses.centre[rest], poses.axes[rest] = still.centre, still.axes
+        return Followed(self.entity, poses, self._model.points, moves, self._hands)

@@ -1,0 +1,166 @@
+"""Follows one entity's mask from key frame to key frame, segmenting only when it has to."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from effect_perception.camera import Frame, Image
+from effect_perception.demonstration import Array
+from effect_perception.recording.colours import Colours
+from effect_perception.recording.masks import Patch, Segmenter, Window, changed, grown, pixels_of
+from effect_perception.recording.points import PointTracker, PointTracks, seeds
+from effect_perception.recording.sightings import Sighting, TrackError
+
+__all__ = ["Step", "Watcher"]
+
+_CONTEXT = 3.0
+"""A crop's side, in sizes of the entity."""
+_MOST_HIDDEN_S = 1.0
+_APART = "Keep look-alikes apart and in view, or take them off the table, and record again."
+_IN_VIEW = "Record again with part of it always in view, or prompt its whole outline with --box."
+
+
+class Step(NamedTuple):
+    """A run of frames in which the entity may have moved, and its mask in the last of them."""
+
+    mask: Array
+    tracks: PointTracks
+
+
+def _share(part: Array, whole: Array) -> float:
+    return np.count_nonzero(part & whole) / max(int(np.count_nonzero(whole)), 1)
+
+
+class Watcher:
+    def __init__(
+        self, name: str, first: Image, mask: Array, segmenter: Segmenter, tracker: PointTracker
+    ) -> None:
+        self.name, self.mask, self._tracker = name, mask, tracker
+        self.sightings = [Sighting(0, Patch.of(mask))]
+        pixels = pixels_of(mask)
+        self._size = self._first_size = float(np.ptp(pixels, axis=0).max() + 1)
+        self._area, self._centre, self._velocity = float(len(pixels)), pixels.mean(0), np.zeros(2)
+        self._masks = segmenter.track(first.color, mask, self._window(self._centre))
+        self._anchor, self._anchor_mask = first, mask
+        """The key frame in which it last moved."""
+        self._looked = self._seen = first
+        self._hidden_from: int | None = None
+        self._moving = self._has_moved = self._mistaken = False
+
+    def _window(self, centre: Array, widen: float = 1.0) -> Window:
+        return Window.square(centre, max(_CONTEXT * self._size, 96) * widen, self.mask.shape)
+
+    def _is_only_covered(self, now: Image, differs: Array) -> bool:
+        """Depth can tell something that passes in front from the entity's leaving."""
+        if not isinstance(now, Frame) or not isinstance(self._anchor, Frame):
+            return False
+        inner, was = grown(self._anchor_mask, -2), self._anchor.depth
+        in_front = grown((now.depth > 0) & (now.depth < was - 0.008), 3)
+        uncovered = (was > 0) & (now.depth > was + 0.012) & grown(self._anchor_mask, 6)
+        return _share(differs & ~in_front, inner) < 0.02 and uncovered.sum() < 0.03 * self._area
+
+    def _needs_a_look(self, now: Image) -> bool:
+        window = self._window(self._centre)
+        if self._moving:
+            return True
+        # Once it has moved, the hand may hide a part that would place it better.
+        margin = round(self._size / 5) if self._has_moved else 2
+        region = grown(self._anchor_mask, margin)
+        if np.count_nonzero(changed(self._looked, now, window) & region) < 0.04 * self._area:
+            return False
+        return not self._is_only_covered(now, changed(self._anchor, now, window))
+
+    def _own_parts(self, mask: Array, now: Image, window: Window, others: Array) -> Array:
+        """Less the pieces that are another entity, or were there all along."""
+        count, labels = cv2.connectedComponents(mask.view(np.uint8))
+        parts = [labels == label for label in range(1, count)]
+        static, before = ~changed(self._seen, now, window), grown(self.mask, 2)
+        kept = np.zeros_like(mask)
+        for part in parts:
+            foreign = max(_share(static, part) - 0.2, _share(others & static, part)) > 0.6
+            if foreign and _share(before, part) < 0.3:
+                self._mistaken |= part.sum() > 0.3 * self._area
+            elif part.sum() > 0.05 * mask.sum():
+                kept |= part
+        kept &= ~(others & static & ~before)
+        plausible = max(12, 0.03 * self._area) < kept.sum() < 2.2 * self._area
+        return kept if plausible else np.zeros_like(mask)
+
+    def _look(self, now: Image, shift: Array, others: Array) -> Array:
+        window = self._window(self._centre + shift, 1.0 if self._hidden_from is None else 1.5)
+        mask = self._own_parts(self._masks.look(now.color, window), now, window, others)
+        if window.cuts(mask) or (not mask.any() and self._hidden_from is None):
+            self._masks.forget()
+            wider = self._window(self._centre + shift / 2, 2.0)
+            window = self._window(pixels_of(mask).mean(0), 1.2) if mask.any() else wider
+            mask = self._own_parts(self._masks.look(now.color, window), now, window, others)
+        if not mask.any():
+            self._masks.forget()
+        return mask
+
+    def _lost(self, frame: int) -> TrackError:
+        if self._mistaken:
+            text = f"the mask of {self.name!r} jumped to a look-alike. {_APART}"
+            return TrackError("look-alike", frame, self.name, text)
+        return TrackError("lost", frame, self.name, f"{self.name!r} was lost. {_IN_VIEW}")
+
+    def _check_identity(self, now: Image, mask: Array, ends: Array, frame: int) -> None:
+        """Its points must arrive in its mask, and what hides it must not look like it."""
+        x, y = np.clip(np.round(ends), 0, np.array(mask.shape[::-1]) - 1).astype(int).T
+        like = Colours(self._seen.color, self.mask).like(now.color, self._window(self._centre))
+        strayed = len(ends) >= 6 and (like & ~grown(mask, 6))[y, x].mean() > 0.7
+        shrunk = mask.sum() < 0.5 * self._area
+        beside = grown(mask if mask.any() else self.mask, round(self._size / 4)) & ~grown(mask, 2)
+        if strayed or (shrunk and np.count_nonzero(like & beside) > 0.2 * self._area):
+            text = f"{self.name!r} cannot be told from a look-alike that it passes. {_APART}"
+            raise TrackError("look-alike", frame, self.name, text)
+
+    def advance(self, chunk: Sequence[Image], frame: int, others: Array) -> Step | None:
+        """`chunk` runs from the last key frame to `frame`. `others` masks the other entities."""
+        now = chunk[-1]
+        if not self._needs_a_look(now):
+            self.sightings.append(Sighting(frame, self.sightings[-1].patch))
+            return None
+        start = seeds(chunk[0].color, self.mask) if self._hidden_from is None else np.empty((0, 2))
+        tracks = PointTracks(np.empty((len(chunk), 0, 2)), np.empty((len(chunk), 0), bool))
+        if len(start):
+            tracks = self._tracker([image.color for image in chunk], start)
+        before, after = tracks.ends()
+        flow = np.median(after - before, axis=0) if len(after) >= 4 else None
+        mask = self._look(now, self._velocity if flow is None else flow, others)
+        self._looked = now
+        if not mask.any():
+            self._hidden_from = self._hidden_from or frame
+            self.sightings.append(Sighting(frame, None))
+            if self._moving and now.time - self._seen.time > _MOST_HIDDEN_S:
+                self._moving = False
+                self.finish(others)
+            return None
+
+        slid = flow is not None and np.median(np.linalg.norm(after - before, axis=1)) > 1.5
+        outside = np.count_nonzero(mask & ~grown(self._anchor_mask, 1))
+        moved = bool(slid or outside > 0.025 * self._area)
+        if moved:
+            self._check_identity(now, mask, after, frame)
+        pixels = pixels_of(mask)
+        self._velocity = (pixels.mean(0) - self._centre) * (moved and self._hidden_from is None)
+        self._moving = moved and bool(np.linalg.norm(self._velocity) > 0.05 * self._size)
+        self.mask, self._seen, self._hidden_from, self._mistaken = mask, now, None, False
+        turn = 0.0
+        if len(after) >= 6 and (fit := cv2.estimateAffinePartial2D(before, after)[0]) is not None:
+            turn = float(np.arctan2(fit[1, 0], fit[0, 0]))
+        self.sightings.append(Sighting(frame, Patch.of(mask), moved, turn))
+        if not moved:
+            return None
+        self._anchor, self._anchor_mask, self._has_moved = now, mask, True
+        self._centre, self._area = pixels.mean(0), max(0.97 * self._area, len(pixels))
+        self._size = max(0.97 * self._size, np.ptp(pixels, axis=0).max(), 0.7 * self._first_size)
+        return Step(mask, tracks)
+
+    def finish(self, others: Array) -> None:
+        """Raises if it is hidden, unless that is by another entity."""
+        near = grown(others, round(self._size / 4))
+        if self._hidden_from is not None and (self._mistaken or _share(near, self.mask) < 0.5):
+            raise self._lost(self._hidden_from)
