@@ -95,8 +95,8 @@ _NARROW = replace(
 
 RECIPES = {
     "smoke": Recipe(effects=64, steps=30, batch=64, network=NetworkConfig(1, 32, 2, 1, 64, 16)),
-    "quick": Recipe(effects=2_000, steps=6_000),
-    "shipped": Recipe(effects=12_000, steps=40_000),
+    "quick": Recipe(effects=2_000, steps=1_500),
+    "shipped": Recipe(effects=12_000, steps=16_000),
     # Its network is that of the weights that it starts from.
     "finetune": Recipe(effects=512, steps=1_200, batch=512, learning_rate=3e-4, mix=0.75),
     "paper": Recipe(

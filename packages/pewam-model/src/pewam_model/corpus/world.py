@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from effect_spec import Program
 from numpy.random import Generator
+from pewam_control.anchoring import JointEffect
 from pewam_control.gate import HandWatch
 from pewam_control.geometry import FLAT, UP, Array, Box, about_z, cross, dot, from_rotvec, norm
 from pewam_control.observation import Observation
@@ -51,7 +52,7 @@ class _Episode:
         self._state = RobotState(position, rotation, min(rng.uniform(0, 0.14), widest))
         self._hand, self._widest, self._squeezing = HandWatch(), widest, False
         self.run = StageRun(program, 0, limits, dict(self._scene), self._hand, Settings(attempts=2))
-        if rng.random() < 0.2:
+        if isinstance(self.run.effect, JointEffect) and rng.random() < 0.2:
             self.run.effect.spacing *= rng.uniform(0.25, 0.7)
         self.look()
 
