@@ -29,12 +29,8 @@ def tilt(keypoints):
 BLOCK = box((0.4, 0.0, 0.02), (0.03, 0.02, 0.02))
 PLATE = box((0.4, 0.3, 0.005), (0.07, 0.07, 0.005), shape="cylinder")
 BASKET = box((0.4, 0.3, 0.07), (0.08, 0.08, 0.07), shape="bin")
-DRAWER = box(
-    (0.6, 0.0, 0.1),
-    (0.1, 0.1, 0.03),
-    shape="bin",
-    joint=Joint("slide", (-1.0, 0.0, 0.0), (0.6, 0.0, 0.1), range=(0.0, 0.16)),
-)
+RUNNER = Joint("slide", (-1.0, 0.0, 0.0), (0.6, 0.0, 0.1), range=(0.0, 0.16))
+DRAWER = box((0.6, 0.0, 0.1), (0.1, 0.1, 0.03), shape="bin", joint=RUNNER)
 
 
 class Script:
