@@ -10,7 +10,7 @@ from pewam_bench import speed
 def test_a_saved_result_reaches_the_report(bench, monkeypatch):
     monkeypatch.setattr(speed, "_REPEATS", 1)
     monkeypatch.setattr(speed, "_PROGRAMS", 1)
-    code, result = bench("speed", "--out", "speed.json")
+    code, result = bench("speed", "--no-paper", "--out", "speed.json")
     assert code == 0
     assert list(result["replan_ms"]) == ["pewam", "geometric"]
     assert all(

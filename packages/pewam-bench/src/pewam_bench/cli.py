@@ -76,6 +76,18 @@ def _parser() -> argparse.ArgumentParser:
     command("list", "list the protocols")
     _add_run(command("run", "run a protocol, leaving a record of each episode"))
 
+    add = command("demonstrate", "save the geometric executor's successes to train on").add_argument
+    add("protocol", help="as for `run`; its development starts are used")
+    add("-o", "--out", type=Path, required=True, metavar="FOLDER", help="for the .npz episodes")
+    add("--episodes", type=_count(1), metavar="N", help="starts in each cell")
+    add("--cell", action="append", default=[], help="only these cells; repeat it, or use * and ?")
+    turns = "run each start with its first contact turned by each of these (default: 0)"
+    add("--turns", type=int, nargs="+", default=[0], metavar="DEGREES", help=turns)
+    sizes = (0, 32, 48, 64, 96, 128, 224, 256)
+    add("--image-size", type=int, choices=sizes, default=0, help="of two views (default: none)")
+    add("--demos", type=Path, metavar="FOLDER", help="LIBERO's official HDF5 demonstrations")
+    add("--workers", type=_count(1), metavar="N", help="processes (default: one a core)")
+
     video = command("video", "play a recorded episode again, to video")
     add = video.add_argument
     add("records", type=Path, help="the file that `run` wrote")
@@ -96,6 +108,9 @@ def _parser() -> argparse.ArgumentParser:
     add("--page", type=Path, metavar="FILE", help="write a self-contained HTML page with plots")
     add("--docs", type=Path, metavar="FILE", help="rewrite the marked block of a Markdown file")
 
+    add = command("tracking", "time the live tracker and measure its error").add_argument
+    add("--episodes", type=_count(1), default=5, metavar="N", help="for each row (default: 5)")
+
     add = command("speed", "time a re-plan, a whole run and an import").add_argument
     add("--model", type=Path, metavar="FILE", help="an ONNX model (default: the shipped one)")
     add(
@@ -104,6 +119,10 @@ def _parser() -> argparse.ArgumentParser:
         metavar="FILE",
         help="for the whole run (default: the cup example)",
     )
+    devices = "also time the paper preset on a GPU"
+    add("--device", choices=("cpu", "cuda", "tensorrt"), default="cpu", help=devices)
+    add("--corpus", type=Path, metavar="FOLDER", help="also time its training on this; for a GPU")
+    add("--no-paper", dest="paper", action="store_false", help="skip it, which saves a minute")
     add("--out", type=Path, metavar="FILE.json", help="save the result for `report`")
     return parser
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from effect_spec.files import write_atomically
 from pewam_control.outputs import check_output
+from pewam_control.protocols import SetupError
 
 from pewam_bench.evaluate import Evaluation, evaluate
 from pewam_bench.options import Switches
@@ -50,6 +51,16 @@ def _run(args: Namespace) -> Result:
     return summary.as_json() | {"records": str(out)}, text
 
 
+def _demonstrate(args: Namespace) -> Result:
+    from pewam_bench.demonstrate import demonstrate
+
+    chosen = {"episodes": args.episodes, "cells": args.cell, "demos": args.demos}
+    run = Evaluation(args.protocol, workers=args.workers, **chosen)
+    saved, tried = demonstrate(run, args.out, args.turns, args.image_size)
+    text = f"{saved} of {tried} runs succeeded, and are saved in {args.out}."
+    return {"saved": saved, "tried": tried, "folder": str(args.out)}, text
+
+
 def _video(args: Namespace) -> Result:
     from pewam_bench.rerun import choose_episode, rerun
 
@@ -79,10 +90,19 @@ def _report(args: Namespace) -> Result:
     return {"runs": runs, "speed": [asdict(speed) for speed in report.speeds]}, text
 
 
+def _tracking(args: Namespace) -> Result:
+    from pewam_bench.tracking import measure_tracking, tracking_table
+
+    results = [measure_tracking(cameras, args.episodes) for cameras in (1, 2)]
+    return {"tracking": list(map(asdict, results))}, tracking_table(results).markdown()
+
+
 def _speed(args: Namespace) -> Result:
     if args.out:
         check_output(args.out, ".json")
-    speed = measure_speed(args.program, args.model)
+    if not args.paper and (args.corpus or args.device != "cpu"):
+        raise SetupError("--device and --corpus are for the paper preset. Leave out --no-paper.")
+    speed = measure_speed(args.program, args.model, args.device, args.corpus, paper=args.paper)
     if args.out:
         write_atomically(json.dumps(asdict(speed), indent=2) + "\n", args.out)
     return asdict(speed), speed_table(speed).markdown()
@@ -91,7 +111,9 @@ def _speed(args: Namespace) -> Result:
 COMMANDS: dict[str, Callable[[Namespace], Result]] = {
     "list": _list,
     "run": _run,
+    "demonstrate": _demonstrate,
     "video": _video,
     "report": _report,
     "speed": _speed,
+    "tracking": _tracking,
 }

@@ -19,7 +19,7 @@ from pewam_bench.play import Job, play, play_elsewhere
 from pewam_bench.records import Record, open_log
 from pewam_bench.registry import find_benchmark
 
-__all__ = ["Evaluation", "evaluate", "with_sampling_steps"]
+__all__ = ["Evaluation", "evaluate", "starts_of", "with_sampling_steps"]
 
 RUNS = Path("runs")
 
@@ -43,7 +43,7 @@ class Evaluation:
     ray_address: str | None = None
 
 
-def _starts(benchmark: Benchmark, run: Evaluation) -> list[Start]:
+def starts_of(benchmark: Benchmark, run: Evaluation) -> list[Start]:
     def matches(cell: str, pattern: str) -> bool:
         return cell == pattern or fnmatchcase(cell, pattern)
 
@@ -105,7 +105,7 @@ def with_sampling_steps(steps: int, checkpoint: Path | None = None) -> Path:
 def evaluate(run: Evaluation) -> tuple[Path, list[Record]]:
     """The file of records, and the records of the episodes that were asked for."""
     benchmark = find_benchmark(run.protocol)
-    starts = _starts(benchmark, run)
+    starts = starts_of(benchmark, run)
     _check(run)
     if benchmark.prepare:
         benchmark.prepare(run.demos)

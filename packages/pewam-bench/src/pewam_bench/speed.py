@@ -1,4 +1,4 @@
-"""Times a whole re-plan, the command that runs a program, and importing effect-spec."""
+"""Times a re-plan of each preset, the command that runs a program, and importing effect-spec."""
 
 import json
 import os
@@ -11,6 +11,7 @@ import sysconfig
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pewam_control import loop
@@ -21,7 +22,7 @@ from pewam_bench.benchmark import Start
 from pewam_bench.options import file_digest
 from pewam_bench.registry import find_benchmark
 
-__all__ = ["Speed", "measure_speed", "time_command"]
+__all__ = ["Speed", "machine", "measure_speed", "time_command"]
 
 VERSION = 1
 _REPEATS = 5
@@ -52,6 +53,10 @@ class Speed:
     command_s: float
     command_mb: float
     import_effect_spec_ms: float
+    paper_cpu: dict[str, Any] | None = None
+    """See `paper_speed.time_replan`."""
+    paper_gpu: dict[str, Any] | None = None
+    paper_training: dict[str, float] | None = None
     v: int = VERSION
 
     @classmethod
@@ -97,14 +102,22 @@ def _replan_ms(policy: str, model: Path | None) -> dict[str, float]:
     return {"median": median, "p99": p99, "count": len(times)}
 
 
-def _machine() -> str:
+def machine() -> str:
     info = Path("/proc/cpuinfo")
     named = info.exists() and re.search(r"model name\s*: (.+)", info.read_text())
     processor = named[1] if named else platform.machine()
     return f"{processor}, {os.cpu_count()} cores, Python {platform.python_version()}"
 
 
-def measure_speed(program: Path | None = None, model: Path | None = None) -> Speed:
+def measure_speed(
+    program: Path | None = None,
+    model: Path | None = None,
+    device: str = "cpu",
+    corpus: Path | None = None,
+    *,
+    paper: bool = True,
+) -> Speed:
+    """The `paper` preset is timed on `device` too, and its training if there is a `corpus`."""
     digest = file_digest(model or DEFAULT_MODEL)
     if program and not program.is_file():
         raise SetupError(f"There is no file {program}. Give the program to time with --program.")
@@ -116,8 +129,15 @@ def measure_speed(program: Path | None = None, model: Path | None = None) -> Spe
     script = str(Path(sysconfig.get_path("scripts"), "pewam-control"))
     choice = ["--model", str(model)] if model else []
     seconds, megabytes = time_command([script, *arguments, *choice])
+    papers: dict[str, Any] = {}
+    if paper:
+        from pewam_bench.paper_speed import time_replan, time_training
+
+        papers["paper_gpu"] = None if device == "cpu" else time_replan(device)
+        papers["paper_training"] = corpus and time_training(corpus)
+        papers["paper_cpu"] = time_replan("cpu")
     return Speed(
-        machine=_machine(),
+        machine=machine(),
         model=digest,
         replan_ms={
             "pewam": _replan_ms("pewam", model),
@@ -127,4 +147,5 @@ def measure_speed(program: Path | None = None, model: Path | None = None) -> Spe
         command_s=round(seconds, 3),
         command_mb=round(megabytes, 1),
         import_effect_spec_ms=round(_medians(_IMPORT)[0], 2),
+        **papers,
     )

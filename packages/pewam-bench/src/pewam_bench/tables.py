@@ -93,6 +93,12 @@ def speed_table(speed: Speed) -> Table:
         [speed.command, f"{speed.command_s:.2f} s, {speed.command_mb:.0f} MB"],
         ["import effect_spec", f"{speed.import_effect_spec_ms:.1f} ms"],
     ]
+    for paper in filter(None, (speed.paper_cpu, speed.paper_gpu)):
+        rows += [
+            [f"paper preset, {paper['device']}, {path}", f"{ms:.1f} ms"]
+            for path, ms in paper["paths_ms"].items()
+        ]
+    rows += [[f"paper training, {k}", f"{v:g}"] for k, v in (speed.paper_training or {}).items()]
     note = f"On {speed.machine}. Model SHA-256: {speed.model}."
     return Table("Speed", ["measure", "result"], rows, note)
 

@@ -22,6 +22,7 @@ Cameras = Callable[[], Array]
 
 _WORDS, _VOCABULARY = 24, 4096
 _SAME_ARM_M, _SAME_ARM_RAD = 0.025, 0.1
+_MOST_IK_STEPS = 40
 _HALF_TURN = np.diag([-1.0, -1.0, 1.0])
 
 
@@ -78,15 +79,16 @@ class Proprioception:
         return bool(norm(position - state.position) < _SAME_ARM_M and pointing < _SAME_ARM_RAD)
 
     def _follow(self, state: RobotState) -> Array:
-        panda, joints = self._panda, self._joints
-        if joints is None:
-            solved = panda.solve(state.position, state.rotation)
-            joints = panda.rest if solved is None else solved
-        now = panda.hand(joints)[1]
-        goal = min(state.rotation, state.rotation @ _HALF_TURN, key=lambda r: float(angle(r, now)))
-        for _ in range(12):
-            joints = panda.step(joints, state.position, goal)
-            position, rotation = panda.hand(joints)
-            if norm(position - state.position) < 1e-3 and angle(rotation, goal) < 0.01:
-                break
-        return joints
+        """A parallel hand equals its half turn, which serves when the Panda's wrist runs out."""
+        panda, near = self._panda, self._panda.rest if self._joints is None else self._joints
+        now, tried = panda.hand(near)[1], []
+        goals = (state.rotation, state.rotation @ _HALF_TURN)
+        for goal in sorted(goals, key=lambda rotation: float(angle(rotation, now))):
+            joints = near
+            for _ in range(_MOST_IK_STEPS):
+                joints = panda.step(joints, state.position, goal)
+                position, rotation = panda.hand(joints)
+                if norm(position - state.position) < 1e-3 and angle(rotation, goal) < 0.02:
+                    return joints
+            tried.append(joints)
+        return tried[0]

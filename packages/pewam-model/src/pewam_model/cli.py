@@ -109,7 +109,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--steps", type=_STEPS, default=1, help="Euler steps (default 1)")
     about = "fp16 is for a GPU and int8 for a CPU (default fp32)"
     add("--precision", choices=EXPORT_PRECISIONS, default="fp32", help=about)
-    add("--corpus", type=Path, help="check parity on its windows, and not on made-up ones")
+    add("--corpus", type=Path, help="real windows, to check parity and to calibrate int8")
 
     add = command("predict", "ask a query along an episode", None).add_argument
     add("episode", type=Path, help="an .npz file, as from `pewam-control --episode`")

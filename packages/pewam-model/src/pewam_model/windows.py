@@ -26,6 +26,7 @@ __all__ = [
     "VIEWS",
     "VOCABULARY",
     "WORDS",
+    "Array",
     "Corpus",
     "frame_record",
     "pack",

@@ -1,6 +1,6 @@
 """One episode of a random pinch program."""
 
-from effect_spec import from_dict
+from effect_spec import Program, from_dict
 from effect_spec.edits import drop_track
 from pewam_control.geometry import Array
 from pewam_control.sim import Simulation, Verdict
@@ -10,16 +10,15 @@ from pewam_bench.benchmark import Metrics, Start, Trial
 from pewam_bench.pinch import ranges
 from pewam_bench.pinch.programs import pinch_document, pinch_seed
 
-__all__ = ["PinchTrial"]
+__all__ = ["PinchTrial", "SimulatedTrial"]
 
 
-class PinchTrial(Trial):
-    def __init__(self, start: Start, push: float, tracked: bool) -> None:
-        number = pinch_seed(int(start.cell), start.dev)
-        program = from_dict(pinch_document(number))
-        self.program = program if tracked else drop_track(program)
-        self.seed, self.max_steps = number + ranges.COUNT * start.index, None
-        self._simulation = Simulation(self.program, seed=self.seed, jitter=ranges.JITTER, push=push)
+class SimulatedTrial(Trial):
+    """Any program in the built-in simulator, under its judge."""
+
+    def __init__(self, program: Program, seed: int, jitter: float = 0.0, push: float = 0.0) -> None:
+        self.program, self.seed, self.max_steps = program, seed, None
+        self._simulation = Simulation(program, seed=seed, jitter=jitter, push=push)
         self.robot = self.scene = self._simulation
         self._verdict: Verdict | None = None
         self._camera: Camera | None = None
@@ -46,3 +45,11 @@ class PinchTrial(Trial):
     def close(self) -> None:
         if self._camera:
             self._camera.close()
+
+
+class PinchTrial(SimulatedTrial):
+    def __init__(self, start: Start, push: float, tracked: bool) -> None:
+        number = pinch_seed(int(start.cell), start.dev)
+        program = from_dict(pinch_document(number))
+        seed = number + ranges.COUNT * start.index
+        super().__init__(program if tracked else drop_track(program), seed, ranges.JITTER, push)

@@ -153,7 +153,7 @@ def _add_table(spec: mujoco.MjSpec, height: float) -> None:
     floor = {"pos": UP * (min(height, 0) - 0.75), "size": (40, 40, 20)}
     spec.add_material(name="backdrop", rgba=(0.0070, 0.0077, 0.0086, 1), emission=100, specular=0)
     world.add_geom(type=_GEOM.mjGEOM_PLANE, material="backdrop", **floor, **decor)
-    eye = {"pos": (1.25, 0, height + 0.65), "quat": (0.64, 0.3, 0.3, 0.64), "fovy": 50}
+    eye = {"pos": (1.25, 0, height + 0.65), "quat": (0.64, 0.3, 0.3, 0.64), "fovy": 40}
     world.add_camera(name="scene", **eye)
     light = world.add_light(pos=(1.0, -0.5, height + 2.4), dir=(-0.25, 0.2, -1))
     light.diffuse, light.specular, light.exponent = [0.35] * 3, [0.1] * 3, 0

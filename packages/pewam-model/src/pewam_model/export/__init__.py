@@ -11,12 +11,12 @@ import onnx
 from pewam_model import EXPORT_PRECISIONS, ModelError
 from pewam_model.checkpoint import load_network, write_atomically
 from pewam_model.export.graph import quantise, store_as_half, trace
-from pewam_model.export.parity import PROVIDER, Differences, compare, parity_inputs
-from pewam_model.export.planner import Planner
+from pewam_model.export.parity import PROVIDER, Differences, compare, corpus_inputs
+from pewam_model.export.planner import Planner, example_inputs
 from pewam_model.outputs import check_output
 from pewam_model.windows import FLAGS
 
-__all__ = ["CONTRACT", "Exported", "Planner", "export"]
+__all__ = ["CONTRACT", "Exported", "Planner", "export", "serialise"]
 
 CONTRACT = 1
 MAX_STEPS = 50
@@ -40,7 +40,9 @@ class Exported:
     operators: list[str]
 
 
-def _describe(model: onnx.ModelProto, planner: Planner, precision: str) -> None:
+def serialise(model: onnx.ModelProto, planner: Planner, precision: str) -> bytes:
+    """The file's content, with the contract in its metadata."""
+    store_as_half(model)
     shapes = {
         i.name: [d.dim_value for d in i.type.tensor_type.shape.dim] for i in model.graph.input
     }
@@ -58,6 +60,7 @@ def _describe(model: onnx.ModelProto, planner: Planner, precision: str) -> None:
             "conditioning": planner.network.config.conditioning,
         },
     )
+    return bytes(model.SerializeToString())
 
 
 def export(
@@ -70,13 +73,15 @@ def export(
         raise ModelError(f"precision is {precision!r}; it must be one of {EXPORT_PRECISIONS}")
     check_output(out, ".onnx")
     planner = Planner(load_network(checkpoint).half().float(), steps).eval()
-    cases = parity_inputs(planner.network, corpus)
+    if corpus is None:
+        cases, calibration = [example_inputs(planner.network, seed) for seed in range(1, 17)], []
+    else:
+        cases = corpus_inputs(planner.network, corpus, validation=True)
+        calibration = corpus_inputs(planner.network, corpus, validation=False)
     model = trace(deepcopy(planner).half() if precision == "fp16" else planner)
     if precision == "int8":
-        model = quantise(model)
-    store_as_half(model)
-    _describe(model, planner, precision)
-    content = model.SerializeToString()
+        model = quantise(model, [{k: t.numpy() for k, t in case.items()} for case in calibration])
+    content = serialise(model, planner, precision)
     differences = compare(content, planner, cases)
     parity = float(np.max([output["max"] for output in differences.values()]))
     typical = differences["positions"]["median"]

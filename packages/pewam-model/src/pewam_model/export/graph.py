@@ -3,6 +3,7 @@
 import logging
 import tempfile
 import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from math import prod
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import torch
 
 from pewam_model import ModelError
 from pewam_model.export.planner import OUTPUTS, Planner, example_inputs
+from pewam_model.windows import Array
 
 __all__ = ["GPU_OPERATORS", "quantise", "store_as_half", "trace"]
 
@@ -76,25 +78,46 @@ def store_as_half(model: onnx.ModelProto) -> None:
     model.graph.node.extend(nodes)
 
 
-def quantise(model: onnx.ModelProto) -> onnx.ModelProto:
-    """The large matrices as int8, with activations scaled at run time. It is for a CPU."""
-    from onnxruntime.quantization import quantize_dynamic
+class _Calibration:
+    def __init__(self, cases: Iterable[Mapping[str, Array]]) -> None:
+        self._cases = iter(cases)
+
+    def get_next(self) -> Mapping[str, Array] | None:
+        return next(self._cases, None)
+
+
+def quantise(
+    model: onnx.ModelProto, calibration: Sequence[Mapping[str, Array]] = ()
+) -> onnx.ModelProto:
+    """The large matrices as int8, with activations scaled at run time. It is for a CPU.
+
+    Convolutions gain only from fixed scales, so they stay fp32 unless there are inputs to set those.
+    """
+    from onnxruntime import quantization
 
     large = {t.name for t in model.graph.initializer if prod(t.dims) >= _SMALLEST_INT8}
     chosen = [node.name for node in model.graph.node if large & set(node.input[1:2])]
+    chosen += [f"{name}_MatMul" for name in chosen]
+    # Seven-bit weights cannot overflow on processors that lack VNNI.
+    weights = {"per_channel": True, "reduce_range": True}
     # It advises a preprocessing that the exporter has already done.
     logging.disable(logging.WARNING)
     try:
         with tempfile.TemporaryDirectory() as folder:
-            quantize_dynamic(
-                model,
-                out := Path(folder, "model.onnx"),
-                ["MatMul"],
-                per_channel=True,
-                # Seven-bit weights cannot overflow on processors that lack VNNI.
-                reduce_range=True,
-                nodes_to_quantize=chosen + [f"{name}_MatMul" for name in chosen],
+            out = Path(folder, "model.onnx")
+            quantization.quantize_dynamic(
+                model, out, ["MatMul"], nodes_to_quantize=chosen, **weights
             )
+            if calibration and any(node.op_type == "Conv" for node in model.graph.node):
+                quantization.quantize_static(
+                    out,
+                    out,
+                    _Calibration(calibration),
+                    quantization.QuantFormat.QOperator,
+                    ["Conv"],
+                    activation_type=quantization.QuantType.QUInt8,
+                    **weights,
+                )
             return onnx.load(out)
     finally:
         logging.disable(logging.NOTSET)

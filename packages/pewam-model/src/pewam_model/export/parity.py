@@ -8,26 +8,27 @@ import onnxruntime
 import torch
 from torch import Tensor
 
-from pewam_model.export.planner import OUTPUTS, Planner, example_inputs
+from pewam_model.export.planner import OUTPUTS, Planner
 from pewam_model.network import Network
 from pewam_model.network.senses import sense_shapes
 from pewam_model.training.batches import Sampler
 from pewam_model.windows import Corpus
 
-__all__ = ["PROVIDER", "Differences", "compare", "parity_inputs"]
+__all__ = ["PROVIDER", "Differences", "compare", "corpus_inputs"]
 
 PROVIDER = "CPUExecutionProvider"
 Differences = dict[str, dict[str, float]]
 
 
-def parity_inputs(network: Network, corpus_folder: Path | None) -> list[dict[str, Tensor]]:
-    """A corpus's validation windows, or else made-up ones."""
-    if corpus_folder is None:
-        return [example_inputs(network, seed) for seed in range(1, 17)]
-    corpus = Corpus(corpus_folder)
+def corpus_inputs(network: Network, folder: Path, *, validation: bool) -> list[dict[str, Tensor]]:
+    """Some of a corpus's windows, one by one."""
+    corpus = Corpus(folder)
     corpus.require_images(network.config.image_size)
     senses = sense_shapes(network.config)
-    batch = Sampler(corpus, corpus.validation_start, len(corpus.rows), senses=senses).draw(64, 0)
+    rows = (
+        (corpus.validation_start, len(corpus.rows)) if validation else (0, corpus.validation_start)
+    )
+    batch = Sampler(corpus, *rows, senses=senses).draw(64, 0)
     names = [*network.inputs, "noise"]
     return [{name: batch[name][row, None].float() for name in names} for row in range(64)]
 

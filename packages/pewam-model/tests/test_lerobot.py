@@ -1,0 +1,126 @@
+"""On a data set in LeRobot's v3 layout, rendered here. Tracking it needs SAM 2's weights."""
+
+import json
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from effect_spec import templates
+from pewam_control import loop
+from pewam_control.episode import Episode
+from pewam_control.geometry import norm, to_rotvec
+from pewam_control.policies import GeometricPolicy
+from pewam_control.sim import Simulation
+from pewam_control.sim.depth_camera import DepthCameras, Mount
+from pewam_control.video import write_video
+from pewam_model import ModelError
+from pewam_model.importers.labels import at_loop_rate, episode_windows
+from pewam_model.importers.lerobot import lerobot_sources
+from pewam_model.windows import FLAGS
+from pyarrow import parquet
+
+FRONT, FPS, EARLIER = "observation.images.front", 10, 7
+
+
+def describe(root, **changes):
+    file = root / "meta/pewam.json"
+    (changed := root / "meta/changed.json").write_text(
+        json.dumps(json.loads(file.read_text()) | changes)
+    )
+    return changed
+
+
+@pytest.fixture(scope="module")
+def data_set(tmp_path_factory):
+    """Episode 1 moves a block. It follows another in the same files."""
+    root = tmp_path_factory.mktemp("lerobot")
+    program = templates.pick_and_place((0.5, -0.12, 0), (0.5, 0.12, 0), size=(0.05, 0.05, 0.07))
+    world, steps = Simulation(program), []
+    loop.run(program, world, world, GeometricPolicy(), on_step=steps.append)
+    run, mount = (
+        Episode.of(program, steps),
+        Mount(np.array([1.0, 0, 0.3]), np.array([0.5, 0, 0.06])),
+    )
+    taken = np.r_[: len(run) : 20 // FPS, [len(run) - 1] * 5]
+    cameras, rng = DepthCameras(world.model, {"front": mount}, (320, 240)), np.random.default_rng(0)
+    frames = [cameras.views(world.history[i].qpos, 0.0, rng)[0].frame for i in taken]
+    cameras.close()
+    for folder in ("meta/episodes", "data", f"videos/{FRONT}"):
+        (root / folder / "chunk-000").mkdir(parents=True)
+    colours = [frame.color for frame in frames]
+    write_video(root / f"videos/{FRONT}/chunk-000/file-000.mp4", colours[-EARLIER:] + colours, FPS)
+    state = np.column_stack([run.position, to_rotvec(run.rotation), run.opening / 0.08])
+    rows = np.r_[taken[-EARLIER:], taken]
+    table = {
+        "episode_index": [0] * EARLIER + [1] * len(taken),
+        "observation.state": state[rows].tolist(),
+        "action": run.action[rows].tolist(),
+    }
+    parquet.write_table(pa.table(table), root / "data/chunk-000/file-000.parquet")
+    episodes = {"episode_index": [0, 1], "length": [EARLIER + 1, len(taken)]}
+    episodes |= {
+        "tasks": [["wait"], ["move the block"]],
+        f"videos/{FRONT}/from_timestamp": [0, 0.7],
+    }
+    for prefix in ("data", f"videos/{FRONT}"):
+        episodes |= {f"{prefix}/chunk_index": [0, 0], f"{prefix}/file_index": [0, 0]}
+    parquet.write_table(pa.table(episodes), root / "meta/episodes/chunk-000/file-000.parquet")
+    files = "chunk-{chunk_index:03d}/file-{file_index:03d}"
+    info = {
+        "codebase_version": "v3.0",
+        "fps": FPS,
+        "features": {FRONT: {"dtype": "video"}},
+        "data_path": f"data/{files}.parquet",
+        "video_path": f"videos/{{video_key}}/{files}.mp4",
+    }
+    lens, pose = frames[0].intrinsics, mount.base_from_camera()
+    click = lens.project((run.keypoints[0, 0].mean(0) - pose[:3, 3]) @ pose[:3, :3])
+    description = {
+        "version": 1,
+        "scene": FRONT,
+        "intrinsics": [lens.fx, lens.fy, lens.cx, lens.cy],
+        "calibration": "camera.json",
+        "table_z": 0,
+        "position": {"column": "observation.state", "indices": [0, 1, 2]},
+        "rotation": {"column": "observation.state", "indices": [3, 4, 5]},
+        "rotation_as": "rotvec",
+        "opening": {"column": "observation.state", "indices": [6], "scale": 0.08},
+        "squeeze": {"column": "action", "indices": [6]},
+        "prompts": {"*": {"block": click.tolist()}},
+    }
+    for name, content in (("info", info), ("pewam", description), ("camera", pose.tolist())):
+        (root / f"meta/{name}.json").write_text(json.dumps(content))
+    return root, run.keypoints[taken, 0].mean(1)
+
+
+def test_a_video_and_a_click_become_windows(data_set):
+    root, truth = data_set
+    episode = lerobot_sources(root)[1].read(0)
+    assert episode.program.name == "move the block"
+    assert norm(episode.keypoints[:, 0].mean(1) - truth).max() < 0.015
+    windows = episode_windows(at_loop_rate(episode), episode.program)
+    assert windows["flags"][:, FLAGS.index("engaged")].sum() > 20
+    assert windows["flags"][-1, FLAGS.index("releasing")]
+
+
+def test_a_cut_episode_is_named(data_set):
+    with pytest.raises(ModelError, match="has 7 of its 8 rows"):
+        lerobot_sources(data_set[0])[0].read(0)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"version": 2}, "version is 2"),
+        ({"scene": "top"}, "no video 'top'"),
+        ({"rotation_as": "euler"}, "rotation_as must be"),
+        ({"postion": 1}, "postion"),
+        ({"opening": {"column": "observation.state", "indices": [6]}}, "not metres"),
+        ({"squeeze": {"column": "grip", "indices": [0]}}, "no column 'grip'"),
+        ({"prompts": {"0": {"block": [1, 2]}}}, "neither '1' nor"),
+    ],
+)
+def test_a_wrong_description_is_named(data_set, changes, message):
+    root, _ = data_set
+    with pytest.raises(ModelError, match=message):
+        lerobot_sources(root, describe(root, **changes))[1].read(0)
