@@ -8,7 +8,7 @@ set -eu
 
 if [ $# -eq 0 ]; then
     set -- speed sim-pinch sim-push sim-terminal libero-heldout libero-push libero-arms \
-        libero-edits libero-40 metaworld-ml10 metaworld-ml45 metaworld-50
+        libero-edits libero-pixels libero-40 metaworld-ml10 metaworld-ml45 metaworld-50 franka-sim
 fi
 
 for protocol; do
@@ -16,6 +16,7 @@ for protocol; do
         speed) pewam-bench speed --out benchmarks/records/speed.json; continue ;;
         libero-heldout) policies="pewam pewam-terminal geometric replay" ;;
         libero-push | libero-40 | metaworld-ml*) policies="pewam geometric replay" ;;
+        franka-sim) policies="pewam" ;;
         *) policies="pewam geometric" ;;
     esac
     for policy in $policies; do

@@ -46,7 +46,7 @@ def lab(rig, tmp_path, monkeypatch):
     (tmp_path / "scene.json").write_text(cell.cameras["scene"].calibration.read_text())
     effect_spec.save(rig.twin.program, tmp_path / "cube.json")
     camera = rig.cameras.open(CameraEntry(serial="scene"))
-    monkeypatch.setattr("pewam_control.franka.feed.RealSense", lambda serial: camera)
+    monkeypatch.setattr("pewam_control.franka.feed.open_realsense", lambda entry: camera)
     monkeypatch.chdir(tmp_path)
     return tmp_path
 

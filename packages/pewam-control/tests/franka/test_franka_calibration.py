@@ -101,7 +101,7 @@ def test_the_command_calibrates_while_a_person_guides_the_arm(rig, lab, chore, m
         if "not in view" not in prompt:
             rig.twin.call("guide", joints=next(stops))
 
-    monkeypatch.setattr("pewam_control.franka.feed.RealSense", lambda serial: Camera())
+    monkeypatch.setattr("pewam_control.franka.feed.open_realsense", lambda entry: Camera())
     monkeypatch.setattr("pewam_control.franka.chores._tell", person)
     assert "--replace" in chore("calibrate")[1]["error"]
     code, report = chore("calibrate", "--views", "8", "--replace")

@@ -1,6 +1,8 @@
 import io
 import json
+from contextlib import nullcontext
 from dataclasses import replace
+from pathlib import Path
 
 import effect_spec
 import numpy as np
@@ -8,6 +10,8 @@ import pytest
 from effect_perception.errors import InputError
 from effect_spec import edits
 from pewam_control.episode import Episode
+from pewam_control.franka.cell import CameraEntry
+from pewam_control.franka.feed import open_realsense
 from pewam_control.franka.guiding import record_guided
 from pewam_control.franka.twin.practice import practice_cell
 from pewam_control.geometry import norm
@@ -106,7 +110,7 @@ def test_a_robot_that_is_not_ready_is_named(rig, lab, control, fault, check, wor
     ],
 )
 def test_a_cell_that_does_not_fit_is_named(rig, lab, control, old, new, check, words):
-    if check == "arm" and (lab / "/sys/kernel/realtime").exists():
+    if check == "arm" and Path("/sys/kernel/realtime").exists():
         pytest.skip("this kernel has PREEMPT_RT")
     (lab / "cell.toml").write_text((lab / "cell.toml").read_text().replace(old, new))
     code, report, _ = control("--yes")
@@ -135,10 +139,10 @@ def test_a_missing_entity_or_camera_is_named(rig, lab, control, monkeypatch):
     rig.twin.wait(0.3)
     assert "plate" in _failed(control("--yes")[1])["entities"]
 
-    def absent(serial):
+    def absent(entry):
         raise InputError("No RealSense camera is connected")
 
-    monkeypatch.setattr("pewam_control.franka.feed.RealSense", absent)
+    monkeypatch.setattr("pewam_control.franka.feed.open_realsense", absent)
     assert _failed(control("--yes")[1]) == {"camera scene": "No RealSense camera is connected"}
     assert _untouched(rig)
 
@@ -188,10 +192,10 @@ def test_the_guide_command_writes_an_episode(rig, lab, chore, monkeypatch):
 
 
 def test_the_arm_and_the_hand_are_reported_apart(lab, control, monkeypatch):
-    def absent(serial):
+    def absent(entry):
         raise InputError("No RealSense camera is connected")
 
-    monkeypatch.setattr("pewam_control.franka.feed.RealSense", absent)
+    monkeypatch.setattr("pewam_control.franka.feed.open_realsense", absent)
     with practice_cell(camera=False) as alone:
         alone.twin.call("inject", fault="no hand")
         failed = _failed(control("--yes")[1])
@@ -199,3 +203,18 @@ def test_the_arm_and_the_hand_are_reported_apart(lab, control, monkeypatch):
         assert "the hand is unplugged" in failed["hand"]
         alone.twin.close()
         assert "FCI is activated in Desk" in _failed(control("--yes")[1])["arm"]
+
+
+def test_a_realsense_is_used_only_once_its_exposure_has_settled(monkeypatch):
+    class Camera(nullcontext):
+        reads = 0
+
+        def __enter__(self):
+            return self
+
+        def read(self):
+            self.reads += 1
+
+    monkeypatch.setattr("pewam_control.franka.feed.RealSense", Camera)
+    camera = open_realsense(CameraEntry(serial="123"))
+    assert (camera.enter_result, camera.reads) == ("123", 30)

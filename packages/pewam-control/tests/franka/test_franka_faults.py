@@ -28,7 +28,7 @@ def test_a_fault_stops_the_arm_and_keeps_hold(rig, fault):
     log = json.loads((rig.folder / f"{fault}.json").read_text())
     assert (log["success"], log["holding"]) == (False, True)
     assert REMEDIES[fault] in log["failure"]["message"]
-    assert Episode.load(rig.folder / f"{fault}.npz").engaged[-1]
+    assert Episode.load(rig.folder / f"{fault}.steps.npz").engaged[-1]
     assert signal.getsignal(signal.SIGTERM) is handler
 
 
@@ -67,6 +67,19 @@ def test_a_hand_that_falls_silent_stops_the_arm(rig):
             for _ in range(400):
                 robot.command(Target(state.position, state.rotation, 0.08))
     assert not rig.twin.call("status")["moving"]
+
+
+def test_a_hand_that_does_not_let_go_is_not_carried_off(rig):
+    with connect(rig.cell) as robot:
+        robot.engage()
+        robot.hand.want(0.0)
+        robot.hand.settle()
+        rig.twin.call("inject", fault="hand jammed")
+        before = robot.state().position
+        with pytest.raises(StopError, match="did not open"):  # noqa: PT012
+            for _ in range(100):
+                _rise(robot)
+    assert rig.twin.call("status")["position"] == pytest.approx(before, abs=0.001)
 
 
 def test_an_error_in_the_policy_stops_the_arm_and_is_logged(rig):

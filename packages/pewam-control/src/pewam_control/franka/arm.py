@@ -119,7 +119,7 @@ class Arm:
             if self._may_move(robot):
                 self._track(robot)
         except Exception as error:
-            self._blame(robot, error)
+            self._blame(error)
         finally:
             self._come_to_rest(robot)
         return None
@@ -193,7 +193,7 @@ class Arm:
                 self._ticked.notify_all()
             time.sleep(max(asked + _TICK_S - time.monotonic(), 0.001))
 
-    def _blame(self, robot: Any, error: Exception) -> None:
+    def _blame(self, error: Exception) -> None:
         library, said = self._franky, str(error).strip().splitlines()[:1]
         text = "".join(said).rstrip(".")
         if isinstance(error, library.NetworkException) or "Net Exception" in text:
@@ -212,7 +212,7 @@ class Arm:
                 robot.move(self._franky.TorqueStopMotion(ramp_duration=0.05), asynchronous=True)
             robot.join_motion()
         except Exception as error:
-            self._blame(robot, error)
+            self._blame(error)
 
 
 def _yield_to_control_thread() -> None:

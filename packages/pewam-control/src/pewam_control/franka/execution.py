@@ -108,7 +108,7 @@ def _save(log: dict[str, Any], recorder: Recorder, files: Files) -> None:
 
     writers: list[tuple[Path, Callable[[Path], None]]] = [(files.log, write_log)]
     if len(recorder):
-        episode = files.episode or files.log.with_suffix(".npz")
+        episode = files.episode or files.log.with_suffix(".steps.npz")
         writers.append((episode, lambda path: recorder.episode().save(path)))
         if files.video:
             writers.append((files.video, lambda path: write_video(path, recorder.film())))

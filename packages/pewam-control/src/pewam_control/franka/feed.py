@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Protocol
 
@@ -11,8 +12,9 @@ from effect_perception.errors import InputError
 from pewam_control.franka.cell import CameraEntry
 from pewam_control.protocols import SetupError
 
-__all__ = ["Feed", "Opener", "Source"]
+__all__ = ["Feed", "Opener", "Source", "open_realsense"]
 
+_SETTLING = 30
 _WARM_UP = 3
 """Frames before the first that is used: it takes several to show that they keep arriving."""
 
@@ -28,6 +30,16 @@ Opener = Callable[[CameraEntry], Source]
 """For a camera that is not a RealSense."""
 
 
+def open_realsense(entry: CameraEntry) -> Source:
+    """The first second's frames are dropped, while exposure and white balance settle."""
+    with ExitStack() as stack:
+        camera = stack.enter_context(RealSense(entry.serial))
+        for _ in range(_SETTLING):
+            camera.read()
+        stack.pop_all()
+    return camera
+
+
 class Feed:
     """`frame` is always the newest one, so a slow reader skips frames and never falls behind."""
 
@@ -41,7 +53,7 @@ class Feed:
         """What ended the feed."""
         self._closing = threading.Event()
         try:
-            self._source: Source = opener(entry) if opener else RealSense(entry.serial)
+            self._source = (opener or open_realsense)(entry)
         except InputError as error:
             raise SetupError(str(error)) from error
         self._warm = threading.Event()

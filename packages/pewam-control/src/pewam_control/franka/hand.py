@@ -124,4 +124,9 @@ class Hand:
         fresh = self._reads + 2
         while self._reads < fresh and not (self._closing.wait(_POLL_S / 4) or self._halt.fault):
             pass
+        # Backing away now would carry off what it was meant to leave.
+        held = self._held_width
+        if held is not None and wanted > held + _LET_GO and abs(self.width - held) < _AIR:
+            self._halt.trip("gripper", "the hand was told to let go, and did not open")
+        self._held_width = None if wanted else self._held_width
         self._done, self._sent_at = wanted, None

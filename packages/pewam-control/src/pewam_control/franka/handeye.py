@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from effect_perception.camera import Intrinsics, transformed
-from scipy import optimize
+from scipy.optimize import least_squares
 
 from pewam_control.franka.library import optional
 from pewam_control.geometry import Array, from_rotvec, norm, to_rotvec
@@ -93,7 +93,7 @@ def solve_hand_eye(views: Sequence[View], lens: Intrinsics) -> HandEye:
     guess = [np.append(to_rotvec(p[:3, :3]), p[:3, 3]) for p in _first_guess(views, lens)]
     if not np.isfinite(guess).all():
         raise SetupError(f"the views fit no camera pose. {disagree}")
-    fit = optimize.least_squares(
+    fit = least_squares(  # type: ignore[operator]
         lambda numbers: (lens.project(seen(numbers)) - pixels).ravel(),
         np.append(guess, 1.0),
         loss="soft_l1",

@@ -23,9 +23,9 @@ _JOINT_ROOM = 0.15
 _PALM = np.array([[x, y, z] for x in (-0.04, 0.04) for y in (-0.105, 0.105) for z in (-0.04, -0.2)])
 
 
-def target_box(cell: Cell) -> tuple[Array, Array]:
+def target_box(low: Array, high: Array) -> tuple[Array, Array]:
     """The corners that targets stay within. The floor's margin is thin, to reach flat things."""
-    return cell.low + np.array([_MARGIN, _MARGIN, _FLOOR_MARGIN]), cell.high - _MARGIN
+    return low + np.array([_MARGIN, _MARGIN, _FLOOR_MARGIN]), high - _MARGIN
 
 
 def leash(cell: Cell) -> float:
@@ -42,7 +42,7 @@ def cruise(cell: Cell) -> tuple[float, float]:
 class Ramp:
     def __init__(self, cell: Cell, start: Reading) -> None:
         self._cell = cell
-        self._low, self._high = target_box(cell)
+        self._low, self._high = target_box(cell.low, cell.high)
         self.position, self.rotation = start.position, start.rotation
 
     def inside(self, position: Array, rotation: Array) -> Array:

@@ -12,13 +12,25 @@ from pewam_control.franka.faults import Halt
 from pewam_control.franka.feed import Feed
 from pewam_control.franka.hand import Hand
 from pewam_control.franka.ramp import target_box
-from pewam_control.geometry import about_z
+from pewam_control.geometry import Array, about_z
 from pewam_control.protocols import HAND_DOWN, Limits, RobotState, SetupError, Target
 from pewam_control.senses import VIEWS, Cameras, square
 
-__all__ = ["Franka", "connect"]
+__all__ = ["Franka", "connect", "limits_of"]
 
 _REACH, _SHOULDER = 0.855, np.array([0.0, 0.0, 0.333])
+
+
+def limits_of(low: Array, high: Array, max_opening: float = 0.08) -> Limits:
+    """What the loop's guard holds targets to, in a workspace with these corners."""
+    return Limits(
+        *target_box(low, high),
+        reach=_REACH,
+        shoulder=_SHOULDER,
+        max_opening=max_opening,
+        max_lead=0.03,
+        mid_wrist=about_z(np.pi / 4) @ HAND_DOWN,
+    )
 
 
 class Franka:
@@ -26,14 +38,7 @@ class Franka:
         self, cell: Cell, arm: Arm, hand: Hand, halt: Halt, feeds: Mapping[str, Feed]
     ) -> None:
         self.arm, self.hand, self.halt, self.feeds = arm, hand, halt, feeds
-        self.limits = Limits(
-            *target_box(cell),
-            reach=_REACH,
-            shoulder=_SHOULDER,
-            max_opening=hand.max_width,
-            max_lead=0.03,
-            mid_wrist=about_z(np.pi / 4) @ HAND_DOWN,
-        )
+        self.limits = limits_of(cell.low, cell.high, hand.max_width)
         self.step_s = 0.0
         """How long the last step was due to take."""
 

@@ -103,18 +103,22 @@ class HandLink:
         self._sent = (0.0, 0.0)
         self.reset()
         self._send, server.send_state = server.send_state, self._tick
-        grasp = server.start_grasp
+        grasp, start_move = server.start_grasp, server.start_move
 
         def squeeze(width: float, speed: float, force: float, *rest: Any) -> None:
             grasp(width, speed, force, *rest)
             # Its fingers are springs, which would hold a 4 mm wall with 2 N whatever was asked.
             robot.set_hand_goal(width - force / 500, speed, force)
 
+        def move(width: float, *rest: Any) -> None:
+            start_move(robot.hand_width if self.jammed else width, *rest)
+
         server.start_grasp = partial(self._defer, squeeze)
-        server.start_move = partial(self._defer, server.start_move)
+        server.start_move = partial(self._defer, move)
 
     def reset(self) -> None:
         self.commands, self.delay, self._server._is_grasping = 0, self._delay, False
+        self.jammed = False
         self._pending.clear()
         self._robot.set_hand_goal(0.08, 0.05, 70.0)
 

@@ -18,9 +18,9 @@ from pewam_control.franka.twin.network import private_network
 from pewam_control.sim.depth_camera import Mount
 from pewam_control.sim.judge import Verdict, judge
 
-__all__ = ["Rig", "simulated_cell"]
+__all__ = ["WORKSPACE", "Rig", "simulated_cell"]
 
-_LOW, _HIGH = np.array([0.2, -0.45, 0.005]), np.array([0.8, 0.45, 0.55])
+WORKSPACE = np.array([0.2, -0.45, 0.005]), np.array([0.8, 0.45, 0.55])
 _STATE_AGE = 0.8
 """The one limit that is not the default. It is in wall time, and the simulator may be slowed."""
 
@@ -68,4 +68,4 @@ def simulated_cell(
             cameras.entries(folder) if cameras else {},
             CellLimits(state_age=_STATE_AGE),
         )
-        yield Rig(twin, Cell(twin.address, _LOW, _HIGH, entries, limits, False), folder, cameras)
+        yield Rig(twin, Cell(twin.address, *WORKSPACE, entries, limits, False), folder, cameras)

@@ -100,6 +100,8 @@ class Server:
             self._robot.gripper_server.reset_state()
             self._robot.gripper_server.cleanup()
             self._robot.gripper_server.process_commands = lambda: None
+        elif fault == "hand jammed":
+            self._hand.jammed = True
         elif fault == "hand lost":
             self._robot.gripper_server.reset_state()
         else:
