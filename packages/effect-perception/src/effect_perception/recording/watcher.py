@@ -111,7 +111,8 @@ class Watcher:
         x, y = np.clip(np.round(ends), 0, np.array(mask.shape[::-1]) - 1).astype(int).T
         like = Colours(self._seen.color, self.mask).like(now.color, self._window(self._centre))
         strayed = len(ends) >= 6 and (like & ~grown(mask, 6))[y, x].mean() > 0.7
-        shrunk = mask.sum() < 0.5 * self._area
+        # With depth, what passes in front is nearer, whatever its colour.
+        shrunk = not isinstance(now, Frame) and mask.sum() < 0.5 * self._area
         beside = grown(mask if mask.any() else self.mask, round(self._size / 4)) & ~grown(mask, 2)
         if strayed or (shrunk and np.count_nonzero(like & beside) > 0.2 * self._area):
             text = f"{self.name!r} cannot be told from a look-alike that it passes. {_APART}"
