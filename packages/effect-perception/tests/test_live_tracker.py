@@ -211,6 +211,31 @@ def test_a_bottle_is_followed_by_the_shape_that_it_was_seen_to_have():
     assert error_mm(found, whole.moved(y=0.24)) < 5
 
 
+def test_a_move_toward_the_camera_is_not_taken_for_something_in_front():
+    block = replace(BLOCK, centre=(0.5, -0.08, 0.028), size=(0.09, 0.056, 0.056))
+    tracker = Tracker(program(), [view([block, PLATE])])
+    start = tracker.update([], 0.0)["block"].keypoints
+    for step in range(1, 5):
+        found = tracker.update([view([block.moved(0.015 * step), PLATE], step / 10)], step / 10)
+        shift = (found["block"].keypoints - start).mean(0)
+        assert shift == pytest.approx((0.015 * step, 0, 0), abs=0.006)
+
+
+def test_what_is_hidden_in_a_bin_goes_with_it():
+    box = Solid((0.5, 0, 0.03), (0.16, 0.16, 0.06), BLUE, shape="bin")
+    walls = [replace(box, size=(0.008, 0.16, 0.06)).moved(x) for x in (-0.076, 0.076)]
+    walls += [replace(box, size=(0.16, 0.008, 0.06)).moved(y=y) for y in (-0.076, 0.076)]
+    block = Solid((0.46, 0, 0.028), (0.04, 0.04, 0.04))
+    solids = [*walls, Solid((0.5, 0, 0.004), (0.16, 0.16, 0.008), BLUE), block]
+    tracker = Tracker(program(block=block.entity(), bin=box.entity(wall=0.008)), [view(solids)])
+    solids.append(Solid((0.49, 0, 0.065), (0.1, 0.08, 0.004), GREY))
+    for step in range(1, 4):
+        moved = [solid.moved(y=0.01 * step) for solid in solids]
+        found = tracker.update([view(moved, step / 10)], step / 10)["block"]
+    assert found.status == "hidden"
+    assert error_mm(found, block.moved(y=0.03)) < 3
+
+
 def test_what_is_held_out_of_sight_follows_the_hand():
     tracker, lifted = holding(), BLOCK.moved(0.01, 0, 0.08)
     found = tracker.update([view([lifted, PLATE, SCREEN], 0.5)], 0.5, hand_at(lifted))["block"]

@@ -79,5 +79,5 @@ def tracking_table(results: list[Tracking]) -> Table:
         for result in results
     ]
     columns = ["cameras", "successes", "find, s", "update, ms", "centre error, mm"]
-    note = f"Median and p99, for three entities in simulated 640 x 480 views. On {machine()}."
+    note = f"Median and p99 for three simulated entities; processor times on {machine()}."
     return Table("Live tracking", columns, rows, note)

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from time import perf_counter
+from time import thread_time
 
 import numpy as np
 from effect_perception.live import Click, FindError, Gripper, Patience, Tracker, View
@@ -69,13 +69,13 @@ class CameraScene:
         self._squeezing, self._stage = False, 0
         self._hands: deque[tuple[float, Gripper]] = deque(maxlen=40)
         self.update_ms: list[float] = []
-        """The time of each update that had a frame."""
-        first, started = self._views(), perf_counter()
+        """The processor time of each update that had a frame."""
+        first, started = self._views(), thread_time()
         try:
             self._tracker = Tracker(program, first, clicks, self._gripper(), patience)
         except FindError as error:
             raise SetupError(str(error)) from error
-        self.find_s = perf_counter() - started
+        self.find_s = thread_time() - started
         self.program = register(program, self.keypoints()) if program.frame == "table" else program
         """In the base frame."""
 
@@ -110,10 +110,10 @@ class CameraScene:
         views, now, gripper = self._views(), self._clock(), self._gripper()
         self._hands.append((now, gripper))
         views = [replace(v, gripper=v.gripper or self._gripper_at(v.frame.time)) for v in views]
-        started = perf_counter()
+        started = thread_time()
         self.estimates = self._tracker.update(views, now, gripper)
         if views:
-            self.update_ms.append(1e3 * (perf_counter() - started))
+            self.update_ms.append(1e3 * (thread_time() - started))
         return {name: estimate.keypoints for name, estimate in self.estimates.items()}
 
     def on_step(self, step: Step) -> None:

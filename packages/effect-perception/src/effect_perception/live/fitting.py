@@ -10,7 +10,7 @@ from effect_perception.demonstration import Array
 from effect_perception.live.cloud import FEWEST, Cloud, pixels_of, tone
 from effect_perception.live.skin import Skin
 from effect_perception.live.values import View
-from effect_perception.poses import Poses
+from effect_perception.poses import Poses, unit
 
 __all__ = ["NOISE", "Evidence", "Palette", "evidence", "misfit", "refine", "twisted"]
 
@@ -101,7 +101,7 @@ def _offsets(skin: Skin, own: Array, eyes: Array, reach: float) -> tuple[Array, 
     offsets = along + is_back * np.where(thickness < 2 * reach, thickness, 0)
     past_edge = aside > skin.spacing
     if skin.whole:
-        normals = np.where(past_edge[:, None], away / (gaps[:, None] + 1e-9), normals)
+        normals = np.where(past_edge[:, None], unit(away), normals)
         offsets = np.where(past_edge, gaps - skin.spacing / 2, offsets)
     else:
         offsets = np.where(past_edge, np.inf, offsets)

@@ -21,7 +21,7 @@ from effect_perception.shapes.cloud import thinned
 __all__ = ["Follower"]
 
 _PIXELS, _POINTS = 2500, 350
-_NEAR, _FAR = (0.016, 0.009, 0.006), (0.04, 0.025, 0.015, 0.012)
+_NEAR, _FAR = (0.028, 0.014, 0.008, 0.006), (0.05, 0.03, 0.015)
 _SEARCH = 0.25
 _STEADY = 0.0015
 
@@ -75,7 +75,7 @@ class Follower:
     def _best(
         self, expected: Poses, before: Evidence, views: Sequence[View], others: Sequence["Follower"]
     ) -> tuple[Poses, Evidence]:
-        cloud = self._cloud(expected, 0.02, views, others)
+        cloud = self._cloud(expected, 0.028, views, others)
         # Just after a release or a knock, the evidence says that it is not standing as it was.
         standing = not self.grasp and before.doubt < 0.03 and self._is_level(expected)
         pose = self._refined(expected, cloud, _NEAR, standing=standing)
@@ -84,8 +84,12 @@ class Follower:
             found = self._evidence(pose, views)
         if found is before or found.score < before.score - 2:
             pose, found = expected, before
+        # A move toward the camera refutes little, but leaves its points unexplained.
+        strays = misfit(self.skin, pose, cloud) > 2 * NOISE
+        has_strays = strays.sum() > max(2 * FEWEST, 0.25 * len(strays))
         for wide in (False, True):
-            if found.refuted < 6 or found.doubt < (0.25 if wide else 0.08):
+            doubted = found.refuted >= 6 and found.doubt >= (0.25 if wide else 0.08)
+            if not doubted and (wide or not has_strays):
                 break
             for seed in self._searched(views, others) if wide else self._other_places(pose):
                 other = self._refined(seed, self._cloud(seed, 0.04, views, others), _FAR)

@@ -57,7 +57,7 @@ class Slider:
 
     def freedom(self, pose: Poses) -> Array:
         turn = pose.axes @ self.axis * self.is_hinge
-        return np.append(self._motion(pose, pose.centre), turn)[None] * self.stride(pose) * 3
+        return np.array([[*self._motion(pose, pose.centre), *turn]]) * (3 * self.stride(pose))
 
     def stride(self, pose: Poses) -> float:
         """The change of position that moves the farthest corner by a centimetre."""

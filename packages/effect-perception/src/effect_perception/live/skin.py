@@ -120,7 +120,7 @@ def _profile(own: Array) -> Array:
         curve = curve - ((curve - centres) * normals).sum(1, keepdims=True) * normals
     rows = np.column_stack([np.abs(curve[:, 0]), curve[:, 1], normals, np.zeros(len(curve))])
     rows = rows[near.sum(1)[:, 0] >= 4]
-    return rows[np.unique(rows[:, :2] // 0.003, axis=0, return_index=True)[1]]
+    return np.asarray(rows[np.unique(rows[:, :2] // 0.003, axis=0, return_index=True)[1]])
 
 
 def seen_skin(own: Array, eyes: Array, half: Array, *, revolve: bool) -> Skin:

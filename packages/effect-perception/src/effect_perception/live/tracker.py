@@ -40,6 +40,11 @@ def _has_depth(view: View) -> bool:
     return bool((view.frame.depth[::8, ::8] > 0).mean() > 0.05)
 
 
+def _rank(follower: Follower) -> float:
+    entity = follower.entity
+    return 0.0 if entity.fixed or entity.joint else 1 / float(follower.pose.half[:2].prod())
+
+
 class Tracker:
     """Live keypoints for a `base` or `table` program, always in the base frame.
 
@@ -69,6 +74,8 @@ class Tracker:
         self._followers: dict[str, Follower] = {}
         for name in program.entities:
             self._follow(name, found, sight)
+        # A container is corrected before its contents, which go with it.
+        self._followers = dict(sorted(self._followers.items(), key=lambda item: _rank(item[1])))
         clutter = sight.apart_from([follower.pose for follower in self._followers.values()])
         for follower in self._followers.values():
             follower.clutter = clutter
@@ -85,8 +92,9 @@ class Tracker:
         if time_s > self._time or not self._gripper:
             self._gripper, self._time = gripper, time_s
         self._look(self._fresh(views, gripper))
-        for follower in self._followers.values() if gripper else ():
-            follower.carry(gripper)
+        if gripper:
+            for follower in self._followers.values():
+                follower.carry(gripper)
         return {name: self._followers[name].estimate(time_s) for name in self._program.entities}
 
     def trouble(self, time_s: float, stage: int = 0) -> Trouble | None:
@@ -161,9 +169,9 @@ class Tracker:
         return None
 
     def _bring_along(self, mover: Follower, before: Poses) -> None:
-        """What lies unseen in a drawer or a cup goes where that goes."""
+        """What lies in a drawer or a cup goes where that goes."""
         for other in self._followers.values() if mover.pose is not before else ():
-            if other.status == "hidden" and self._holder(other) is mover:
+            if not other.grasp and self._holder(other) is mover:
                 turn, shift = mover.pose.axes @ before.axes.T, mover.pose.centre - before.centre
                 other.pose = other.pose.moved(turn, before.centre, shift)
 

@@ -29,6 +29,12 @@ def _pushed(start: Start) -> Trial:
     return PushedTrial(start, Task.parse(start.cell))
 
 
+def _from_pixels(start: Start) -> Trial:
+    from pewam_bench.libero.pixels import PixelsTrial
+
+    return PixelsTrial(start, Task.parse(start.cell))
+
+
 def _on_arm(start: Start) -> Trial:
     from pewam_bench.libero.trial import LiberoTrial
 
@@ -81,6 +87,7 @@ def _protocol(
 BENCHMARKS = (
     _protocol("heldout", "LIBERO-Goal tasks 1, 2 and 7", [_BOWL, _BOTTLE, _KNOB]),
     _protocol("push", "Goal tasks 1 and 2, pushed 5 cm at step 16", [_BOWL, _BOTTLE], _pushed),
+    _protocol("pixels", "Goal tasks 1 and 2, from RGB-D alone", [_BOWL, _BOTTLE], _from_pixels),
     _protocol(
         "arms",
         "Goal task 1 on four arms, each with the Panda's gripper",

@@ -1,20 +1,103 @@
-"""LIBERO with one RGB-D camera in place of the simulator's state, for the program and the run."""
+"""LIBERO with one RGB-D camera in place of the simulator's state, for the program and the run.
+
+The state gives one thing: the two boxes that a person would draw on the demonstration's first
+frame, round the object and round where it goes. A run has no prompt at all.
+"""
 
 import functools
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
 
 import numpy as np
+from effect_perception import CompileError, compile_program
+from effect_perception.errors import InputError
+from effect_perception.live import View
+from effect_spec import Program
+from pewam_control.camera_scene import CameraScene
+from pewam_control.geometry import Array, norm
+from pewam_control.protocols import STEP_S, SetupError
 from pewam_control.sim.depth_camera import DepthCameras, Mount
 
+from pewam_bench.benchmark import Metrics, NoProgram, Start
+from pewam_bench.libero.demonstrations import record
+from pewam_bench.libero.tasks import Task
+from pewam_bench.libero.trial import LiberoTrial
 from pewam_bench.libero.world import World
+from pewam_bench.prompts import box_round
 
-__all__ = ["cameras_of"]
+__all__ = ["PixelsTrial"]
 
 _MOUNT = Mount(eye=np.array([1.256, 0.0, 0.736]), target=np.array([0.55, 0.0, 0.1]))
 """Across the table from the arm, like LIBERO's own camera, but far enough to see all of it."""
+_EVERY = 3
+"""Steps between the frames of a run. The demonstration has a frame for each step."""
 
 
-@functools.lru_cache(maxsize=2)
-def cameras_of(world: World) -> DepthCameras:
-    cameras = DepthCameras(world.model, {"front": _MOUNT}, origin=world.scene.origin)
-    cameras.screen.options.geomgroup[0] = 0  # The collision shapes.
-    return cameras
+def _camera(world: World) -> DepthCameras:
+    camera = DepthCameras(world.model, {"front": _MOUNT}, origin=world.scene.origin)
+    camera.screen.options.geomgroup[0] = 0  # The collision shapes.
+    return camera
+
+
+_live_camera = functools.lru_cache(maxsize=2)(_camera)
+
+
+@functools.cache
+def _filmed(task: Task, official: Path | None) -> Program:
+    try:
+        from effect_perception.recording import Camera, Prompt, Sam, compile_recording
+
+        # Before any drawing: torch's compiler crashes if it is loaded after Mesa's.
+        segmenter = Sam()
+    except InputError as error:
+        raise SetupError(str(error)) from error
+    world, rng = World(task), np.random.default_rng(0)
+    states: list[Array] = []
+    _, truth = record(task, world, official, states)
+    stage = compile_program(truth).stages[0]
+    with closing(_camera(world)) as camera:
+        first = camera.views(states[0], 0.0, rng)[0]
+        names = filter(None, (stage.entity, stage.relative_to))
+        prompts = {name: Prompt(box=box_round(truth.tracks[name][0], first)) for name in names}
+        frames = (camera.views(qpos, STEP_S * i, rng)[0].frame for i, qpos in enumerate(states))
+        pose = Camera(first.base_from_camera)
+        try:
+            compiled = compile_recording(frames, prompts, pose, name=task.name, segmenter=segmenter)
+        except (CompileError, InputError) as error:
+            raise NoProgram(str(error)) from error
+    return compiled.program
+
+
+class PixelsTrial(LiberoTrial):
+    def __init__(self, start: Start, task: Task) -> None:
+        program = _filmed(task, start.demos)
+        super().__init__(start, task)
+        self._rng, self._steps, self._due = np.random.default_rng(self.seed), 0, 0
+        self._errors: list[float] = []
+        try:
+            self._seen = CameraScene(program, self.robot, self._views, self._clock)
+        except SetupError as error:
+            raise NoProgram(str(error)) from error
+        self.program, self.robot, self.scene = program, self._seen, self._seen
+
+    def after_step(self, steps: int) -> None:
+        super().after_step(steps)
+        self._steps = steps
+        name = self.program.stages[self.stage].entity
+        error = self._seen.keypoints()[name] - self.world.scene.keypoints()[name]
+        self._errors.append(float(norm(error.mean(0))))
+
+    def metrics(self) -> Metrics:
+        if not self._errors:
+            return {}
+        return {"centre_error_m": float(np.median(self._errors))}
+
+    def _clock(self) -> float:
+        return STEP_S * self._steps
+
+    def _views(self) -> Sequence[View]:
+        if self._steps < self._due:
+            return []
+        self._due = self._steps + _EVERY
+        return _live_camera(self.world).views(self.world.data.qpos, self._clock(), self._rng)

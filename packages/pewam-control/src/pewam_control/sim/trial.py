@@ -41,7 +41,7 @@ class Result:
     """How far `push` moved the first stage's entity."""
     warnings: tuple[str, ...]
     tracking_ms: list[float]
-    """With `camera`, the time of each of the tracker's updates."""
+    """With `camera`, the processor time of each of the tracker's updates."""
 
 
 def watch(simulation: Simulation, seed: int) -> "closing[Watcher]":
