@@ -11,7 +11,13 @@ from pewam_bench.benchmark import Benchmark
 
 __all__ = ["built_in", "find_benchmark"]
 
-_SUITES = {"sim": "pinch", "libero": "libero", "metaworld": "metaworld"}
+_SUITES = {
+    "sim": "pinch",
+    "libero": "libero",
+    "metaworld": "metaworld",
+    "franka": "franka",
+    "recording": "recordings",
+}
 
 
 def _suite(prefix: str) -> dict[str, Benchmark]:
