@@ -108,6 +108,14 @@ def _parser() -> argparse.ArgumentParser:
     add("--page", type=Path, metavar="FILE", help="write a self-contained HTML page with plots")
     add("--docs", type=Path, metavar="FILE", help="rewrite the marked block of a Markdown file")
 
+    add = command(
+        "film", "render an RGB-D recording of a hand that acts out a program"
+    ).add_argument
+    add("-o", "--out", type=Path, required=True, metavar="FOLDER", help="a new folder")
+    add("--program", type=Path, metavar="FILE", help="default: the cup example")
+    add("--seconds", type=_count(1), metavar="N", help="default: about 4 for each stage")
+    add("--seed", type=_count(0), default=0, metavar="N", help="of the camera, light and noise")
+
     add = command("tracking", "time the live tracker and measure its error").add_argument
     add("--episodes", type=_count(1), default=5, metavar="N", help="for each row (default: 5)")
 

@@ -7,7 +7,9 @@ from collections.abc import Callable
 from dataclasses import asdict, fields
 from typing import Any
 
+from effect_spec import load
 from effect_spec.files import write_atomically
+from pewam_control.bundled import example_path
 from pewam_control.outputs import check_output
 from pewam_control.protocols import SetupError
 
@@ -90,6 +92,18 @@ def _report(args: Namespace) -> Result:
     return {"runs": runs, "speed": [asdict(speed) for speed in report.speeds]}, text
 
 
+def _film(args: Namespace) -> Result:
+    from pewam_bench.recordings.film import Film
+
+    film = Film(load(args.program or example_path("cup")), seed=args.seed, seconds=args.seconds)
+    clicks, calibration = film.save(args.out), args.out / "calibration.json"
+    words = ["effect-perception", "compile", args.out, "--calibration", calibration]
+    words += [word for name, pixel in clicks.items() for word in ("--click", name, *pixel)]
+    command = shlex.join(map(str, [*words, "-o", "program.json"]))
+    result = {"recording": str(args.out), "calibration": str(calibration), "clicks": clicks}
+    return result, f"The recording is in {args.out}. Next: {command}"
+
+
 def _tracking(args: Namespace) -> Result:
     from pewam_bench.tracking import measure_tracking, tracking_table
 
@@ -115,5 +129,6 @@ COMMANDS: dict[str, Callable[[Namespace], Result]] = {
     "video": _video,
     "report": _report,
     "speed": _speed,
+    "film": _film,
     "tracking": _tracking,
 }

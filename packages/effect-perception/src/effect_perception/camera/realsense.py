@@ -11,7 +11,10 @@ import numpy as np
 from effect_perception.camera.frame import Frame, Intrinsics
 from effect_perception.errors import InputError, require
 
-__all__ = ["RealSense", "frame_of"]
+__all__ = ["LOCAL_ONLY", "RealSense", "frame_of"]
+
+LOCAL_ONLY = '{"dds": false}'
+"""A context's settings. DDS would look for cameras on the network."""
 
 _CHANNELS = {"rgb8": [0, 1, 2], "rgba8": [0, 1, 2], "bgr8": [2, 1, 0], "bgra8": [2, 1, 0]}
 _intrinsics = lru_cache(Intrinsics)
@@ -49,7 +52,7 @@ class RealSense:
     ) -> None:
         rs = require("pyrealsense2", "realsense")
         try:
-            context = rs.context() if context is None else context
+            context = rs.context(LOCAL_ONLY) if context is None else context
             # With no device, starting a pipeline would block for 15 s.
             serials = [device.get_info(rs.camera_info.serial_number) for device in context.devices]
             if not serials or serial not in (None, *serials):
@@ -80,6 +83,11 @@ class RealSense:
             raise InputError(f"The camera sends no frames ({error}). Check its cable.") from error
         arrived = time.monotonic()
         return frame_of(self._align.process(frames), arrived)
+
+    def set_recording(self, on: bool) -> None:
+        """Pauses or resumes writing to `record_to`."""
+        recorder = self._pipeline.get_active_profile().get_device().as_recorder()
+        (recorder.resume if on else recorder.pause)()
 
     def __iter__(self) -> Iterator[Frame]:
         while True:

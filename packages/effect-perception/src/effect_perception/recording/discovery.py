@@ -10,8 +10,8 @@ from effect_perception.camera import Frame, Image
 from effect_perception.demonstration import Array
 from effect_perception.poses import UP, Poses
 from effect_perception.recording.following import union
-from effect_perception.recording.masks import Patch, Prompt, Segmenter, grown
-from effect_perception.recording.outlines import Outline, follow_outline, placed
+from effect_perception.recording.masks import Patch, Prompt, Segmenter, Window, covers
+from effect_perception.recording.outlines import Outline, follow_outline
 from effect_perception.recording.scene import Followed, Viewpoint
 from effect_perception.recording.sightings import Sighting, TrackError
 from effect_perception.recording.solids import floor_under, solid_of
@@ -42,11 +42,11 @@ class Supports:
         """The mask of what is at these pixels, if it is something new."""
         taken = union(self.masks.values(), next(iter(self.masks.values())))
         pixels = pixels[((pixels >= 0) & (pixels < np.array(taken.shape[::-1]) - 1)).all(1)]
-        x, y = pixels.round().astype(int).T
-        if not len(pixels) or taken[y, x].any():
+        if not len(pixels) or covers(taken, pixels).any():
             return None
-        mask = self._segmenter.find(self._first.color, Prompt(tuple(map(tuple, pixels)))) & ~taken
-        return mask if mask[y, x].all() and 40 < mask.sum() < most else None
+        prompt, none = Prompt(tuple(map(tuple, pixels))), np.empty((0, 2))
+        mask = self._segmenter.find(self._first.color, prompt, none) & ~taken
+        return mask if covers(mask, pixels).all() and 100 < mask.sum() < most else None
 
     def _name(self, mask: Array) -> str:
         names = (f"support {n}" if n > 1 else "support" for n in count(1))
@@ -54,53 +54,55 @@ class Supports:
         self.masks[name] = mask
         return name
 
+    def _under(self, hull: Array) -> Array | None:
+        (left, top), (right, bottom) = hull.min(0), hull.max(0)
+        y, area = bottom - 0.15 * min(right - left, bottom - top), (right - left) * (bottom - top)
+        mask = self._at(np.array([[left + (right - left) * x, y] for x in (0.3, 0.7)]), 12 * area)
+        if mask is None or mask.sum() < 0.3 * area:
+            return None
+        # The table runs out of the picture, and a mark on it is small.
+        return None if Window(1, 1, mask.shape[1] - 1, mask.shape[0] - 1).cuts(mask) else mask
+
     def add_outlines(self, outlines: dict[str, Outline], times: Array) -> None:
         for outline in list(outlines.values()):
-            for move in outline.moves:
-                frame, hull = (
-                    outline.frames[move.last],
-                    placed(outline.hull, outline.places[move.last]),
-                )
-                (left, top), (right, bottom) = hull.min(0), hull.max(0)
-                y = bottom - 0.15 * min(right - left, bottom - top)
-                pixels = np.column_stack([left + (right - left) * np.array([0.3, 0.7]), [y, y]])
-                there = (
-                    placed(o.hull, o.places[np.searchsorted(o.frames, frame, "right") - 1])
-                    for o in outlines.values()
-                    if o is not outline
-                )
-                foot = pixels.mean(0)
-                if any(((h.min(0) < foot) & (foot < h.max(0))).all() for h in there):
+            for frame in (outline.frames[move.last] for move in outline.moves):
+                hull = outline.hull_at(frame)
+                foot = np.array([hull[:, 0].mean(), hull[:, 1].max()])
+                others = [
+                    other.hull_at(frame) for other in outlines.values() if other is not outline
+                ]
+                if any(((h.min(0) < foot) & (foot < h.max(0))).all() for h in others):
                     continue
-                area = (right - left) * (bottom - top)
-                mask = self._at(pixels, 12 * area)
-                # The table runs out of the picture, and a mark on it is small.
-                if (
-                    mask is not None
-                    and mask.sum() > 0.3 * area
-                    and grown(np.pad(mask, 1), 1)[[0, -1]].sum() + mask[:, [0, -1]].sum() == 0
-                ):
-                    outlines[self._name(mask)] = follow_outline(
-                        [Sighting(0, Patch.of(mask))], times
-                    )
+                if (mask := self._under(hull)) is not None:
+                    seen = [Sighting(0, Patch.of(mask))]
+                    outlines[self._name(mask)] = follow_outline(seen, times)
 
-    def add_solids(self, first: Frame, followed: dict[str, Followed], view: Viewpoint) -> None:
+    def _beneath(self, first: Frame, last: Image, name: str, view: Viewpoint) -> Array:
+        """A point of what the entity starts on, which must not have left along with it."""
+        ring = floor_under(first, self.masks[name], view)[1]
+        pixels = view.project(ring)
+        gone = covers(last.depth > first.depth + 0.008, pixels) if isinstance(last, Frame) else ()
+        if np.sum(gone) > 0.4 * len(ring):
+            text = (
+                f"what {name!r} stands on moves with it, so its prompt picks only a part of the "
+                "object. Give a --box round all of it."
+            )
+            raise TrackError("no object", 0, name, text)
+        return np.asarray(ring[np.argsort(np.linalg.norm(ring - view.eye, axis=1))[:1]])
+
+    def add_solids(
+        self, first: Frame, last: Image, followed: dict[str, Followed], view: Viewpoint
+    ) -> None:
         for name, one in list(followed.items()):
             for frame in [0, *(move.last for move in one.moves)]:
                 if is_carried(name, followed, frame, view.table_z):
                     continue
-                pose = one.poses[frame]
-                foot = pose.centre - UP * pose.reach
-                spots = foot + 0.5 * pose.half[:2].min() * np.array([[0, 1, 0], [0, -1, 0]])
-                if frame == 0:
-                    ring = floor_under(first, self.masks[name], view)[1]
-                    spots = ring[np.argsort(np.linalg.norm(ring - view.eye, axis=1))[:1]]
-                if (mask := self._at(view.project(spots), 0.3 * first.depth.size)) is None:
+                foot = one.poses[frame].centre - UP * one.poses[frame].reach
+                spots = foot[None] if frame else self._beneath(first, last, name, view)
+                mask = self._at(view.project(spots), 0.3 * first.depth.size)
+                if mask is None or np.mean(first.depth[mask] > 0) < 0.3:
                     continue
-                try:
-                    entity, _ = solid_of("support", first, mask, view)
-                except TrackError:
-                    continue
+                entity, _ = solid_of("support", first, mask, view)
                 box = Poses.fit(entity.keypoints)
                 if (np.abs(box.to_own(foot)) < box.half + 0.01).all():
                     entity = replace(entity, fixed=bool(2 * box.half.max() > _FURNITURE))

@@ -28,7 +28,7 @@ def _hand(name: str, grasp: Grasp, start: Poses, now: Poses) -> Hand:
 def demonstration_of(
     followed: Mapping[str, Followed], held: Sequence[Held], times: Array, aloft: str | None = None
 ) -> Demonstration:
-    """At a steady rate, whatever the camera's was. `aloft` is still held when the recording ends."""
+    """At a steady rate, whatever the camera's was. `aloft` is still held at the end."""
     steady = np.linspace(times[0], times[-1], len(times))
     tracks = {
         name: make_interp_spline(times, one.poses.keypoints(), k=1)(steady)

@@ -19,7 +19,7 @@ from effect_perception.recording.scene import Followed
 
 __all__ = ["image_program"]
 
-_SIZE = 0.08
+_SIZE = 0.15
 """Metres that a typical entity is taken to measure, for the compiler's thresholds."""
 _FACE = [1, 0, 5, 4]
 """The keypoints of a box on the wall that are an image box's, whose y runs down."""

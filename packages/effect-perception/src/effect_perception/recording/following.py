@@ -9,7 +9,7 @@ from effect_perception.camera import Frame, Image
 from effect_perception.demonstration import Array
 from effect_perception.errors import InputError
 from effect_perception.recording.masks import Prompt, Segmenter
-from effect_perception.recording.reading import Backdrop, chunks
+from effect_perception.recording.reading import chunks
 from effect_perception.recording.rigid import RigidTrack
 from effect_perception.recording.sightings import TrackError
 from effect_perception.recording.watcher import Watcher
@@ -49,7 +49,10 @@ def check_prompts(prompts: Mapping[str, Prompt], first: Image) -> None:
 def first_masks(
     first: Image, prompts: Mapping[str, Prompt], segmenter: Segmenter
 ) -> dict[str, Array]:
-    masks = {name: segmenter.find(first.color, prompt) for name, prompt in prompts.items()}
+    masks = {}
+    for name, prompt in prompts.items():
+        others = [other.pixels().mean(0) for key, other in prompts.items() if key != name]
+        masks[name] = segmenter.find(first.color, prompt, np.reshape(others, (-1, 2)))
     for name, mask in masks.items():
         if mask.sum() < 40 or mask.mean() > _MOST_OF_THE_IMAGE:
             text = (
@@ -74,18 +77,23 @@ def follow(
     watchers: Mapping[str, Watcher],
     rigid: Mapping[str, RigidTrack],
     progress: Callable[[int], object] | None,
-) -> Array:
-    """Feeds every frame to the watchers and the rigid tracks, and returns the frames' times."""
+) -> tuple[Array, Image]:
+    """Feeds every frame to the watchers and the rigid tracks. Gives their times, and the last."""
     blank = np.zeros(first.color.shape[:2], bool)
 
     def masks(without: str | None = None) -> Array:
         return union((w.mask for name, w in watchers.items() if name != without), blank)
 
-    times, backdrop = [first.time], Backdrop(first, masks())
+    times = [first.time]
     for chunk in chunks(first, rest):
         times += [image.time for image in chunk[1:]]
-        backdrop.check(chunk[-1], len(times) - 1)
-        steps = {n: w.advance(chunk, len(times) - 1, masks(n)) for n, w in watchers.items()}
+        steps = {}
+        # What is on the move has first claim, or it would carry off the masks that it passes.
+        for watcher in sorted(watchers.values(), key=lambda watcher: not watcher.moving):
+            others = union(
+                (w.claim(chunk[-1]) for w in watchers.values() if w is not watcher), blank
+            )
+            steps[watcher.name] = watcher.advance(chunk, len(times) - 1, others)
         frames = [image for image in chunk if isinstance(image, Frame)]
         for name, track in rigid.items():
             track.advance(frames, steps[name], masks(), watchers[name].sightings[-1].patch is None)
@@ -95,4 +103,4 @@ def follow(
         raise InputError(f"The recording has {len(times)} frames. Give a video of the whole task.")
     for name, watcher in watchers.items():
         watcher.finish(masks(name))
-    return np.array(times) - times[0]
+    return np.array(times) - times[0], chunk[-1]

@@ -103,7 +103,8 @@ def _across(entity: Entity, start: Poses, surface: Array, touches: Array) -> Arr
 
 def grasp_of(followed: Followed, move: Move) -> Grasp:
     entity, start = followed.entity, followed.poses[move.first]
-    path = followed.poses.centre[move.first : move.last + 1]
+    poses = followed.poses[move.first : move.last + 1]
+    path = poses.centre
     touches, palm = _hand(followed, move)
     was_seen = len(touches) >= 8
     touches = touches if was_seen else touches[:0]
@@ -114,7 +115,8 @@ def grasp_of(followed: Followed, move: Move) -> Grasp:
     outside = radial if entity.shape == "vessel" else (own - start.half)[:, :2].max(1)
     hollow = entity.shape in ("vessel", "bin") and start.axes[2, 2] > 0.9
     reached_in = hollow and np.sum((outside < -0.007) & (own[:, 2] < start.half[2])) >= 8
-    if np.ptp(path[:, 2]) < _LIFT and not reached_in:
+    rolled = not fits and not hollow and (poses.axes[:, :, 2] @ start.axes[:, 2]).min() < 0.8
+    if (np.ptp(path[:, 2]) < _LIFT or rolled) and not reached_in:
         travel = unit((path[len(path) // 2] - path[0]) * _LEVEL)
         ahead = unit((touches - start.centre) * _LEVEL) @ travel
         if not fits or not was_seen or np.mean(ahead < -0.4) > 0.7:

@@ -9,7 +9,18 @@ import numpy as np
 from effect_perception.camera import Frame, Image
 from effect_perception.demonstration import Array
 
-__all__ = ["MaskTrack", "Patch", "Prompt", "Segmenter", "Window", "changed", "grown", "pixels_of"]
+__all__ = [
+    "MaskTrack",
+    "Patch",
+    "Prompt",
+    "Segmenter",
+    "Window",
+    "changed",
+    "covers",
+    "grown",
+    "piece_at",
+    "pixels_of",
+]
 
 
 @dataclass(frozen=True)
@@ -96,8 +107,8 @@ class MaskTrack(Protocol):
 
 
 class Segmenter(Protocol):
-    def find(self, color: Array, prompt: Prompt) -> Array:
-        """The mask of the object that the prompt points at."""
+    def find(self, color: Array, prompt: Prompt, elsewhere: Array) -> Array:
+        """The mask of what the prompt points at. `elsewhere` are pixels on other objects."""
         ...
 
     def track(self, color: Array, mask: Array, window: Window) -> MaskTrack: ...
@@ -107,6 +118,18 @@ def pixels_of(mask: Array) -> Array:
     """The x and y of each true pixel, shape (n, 2)."""
     found = cv2.findNonZero(mask.astype(np.uint8))
     return np.empty((0, 2), int) if found is None else np.asarray(found).reshape(-1, 2)
+
+
+def covers(mask: Array, pixels: Array) -> Array:
+    """Whether each of the pixels (n, 2) is in the mask."""
+    x, y = np.clip(np.round(pixels), 0, np.array(mask.shape[::-1]) - 1).astype(int).T
+    return np.asarray(mask[y, x])
+
+
+def piece_at(mask: Array, pixels: Array) -> Array:
+    """The connected pieces of the mask that have any of the pixels."""
+    labels = cv2.connectedComponents(grown(mask, 1).view(np.uint8))[1]
+    return np.asarray(mask & np.isin(labels, covers(labels, pixels)))
 
 
 def grown(mask: Array, pixels: int) -> Array:

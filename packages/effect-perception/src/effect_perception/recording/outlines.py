@@ -37,6 +37,9 @@ class Outline(NamedTuple):
     def frames(self) -> Array:
         return np.array([sighting.frame for sighting in self.seen])
 
+    def hull_at(self, frame: int) -> Array:
+        return placed(self.hull, self.places[np.searchsorted(self.frames, frame, "right") - 1])
+
     def covered(self, index: int) -> Array:
         """The pixels inside its outline that its mask lacks in that sighting."""
         polygon = np.round(placed(self.hull, self.places[index])).astype(np.int32)
@@ -47,7 +50,10 @@ class Outline(NamedTuple):
         x, y = shown[((shown >= 0) & (shown < canvas.shape[::-1])).all(1)].T
         canvas[y, x] = 0
         thin = max(1, min(canvas.shape) // 25)
-        return np.asarray(pixels_of(grown(grown(np.pad(canvas > 0, 1), -thin), thin)) + corner - 1)
+        solid = grown(grown(np.pad(canvas > 0, 1), -thin), thin)
+        labels = cv2.connectedComponents(solid.view(np.uint8))[1]
+        sizes = np.bincount(labels[solid], minlength=1)
+        return np.asarray(pixels_of(solid & (sizes[labels] > 0.4 * sizes.max())) + corner - 1)
 
 
 def reach_of(pixels: Array) -> Array:

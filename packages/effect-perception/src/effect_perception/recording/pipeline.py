@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 from effect_spec import Program, validate
@@ -19,7 +20,7 @@ from effect_perception.recording.lifting import lift
 from effect_perception.recording.masks import Patch, Prompt, Segmenter
 from effect_perception.recording.outlines import follow_outline
 from effect_perception.recording.points import PointTracker, lucas_kanade
-from effect_perception.recording.reading import reduced
+from effect_perception.recording.reading import prepared
 from effect_perception.recording.rigid import RigidTrack
 from effect_perception.recording.sam import Sam
 from effect_perception.recording.scene import Followed, Viewpoint
@@ -41,6 +42,8 @@ class Compiled:
     demonstration: Demonstration | None = None
     """What the compiler was given, unless this is an `image` program."""
     warnings: tuple[str, ...] = ()
+    zoom: float = 1.0
+    """The recording's pixels in one of those of `sightings` and `view`."""
 
 
 def _require_motion(moves: Mapping[str, Sequence[object]], times: Array) -> None:
@@ -62,8 +65,8 @@ def _solid_program(followed: Mapping[str, Followed], view: Viewpoint, times: Arr
             )
         if (width := np.linalg.norm(grasp.points[0] - grasp.points[-1])) > WIDEST:
             warnings.append(
-                f"frame {move.first}: {name!r} is {width:.3f} m across, wide for an 8 cm gripper. If "
-                "it is hollow, say so with --shape"
+                f"frame {move.first}: {name!r} is {width:.3f} m across, wide for the gripper. "
+                "If it is hollow, say so with --shape"
             )
     name, move, grasp = max(held, key=lambda item: item[1].last)
     last = followed[name].poses[-1]
@@ -117,7 +120,8 @@ def compile_recording(
     if (original := next(rest, None)) is None:
         raise InputError("The recording has no frames. Record it again.")
     check_prompts(prompts, original)
-    first = reduced(original)
+    rest = prepared(chain([original], rest))
+    first = next(rest)
     if not isinstance(first, Frame):
         viewpoint_of(first, camera, None)
     zoom = original.color.shape[1] / first.color.shape[1]
@@ -131,13 +135,13 @@ def compile_recording(
     try:
         if isinstance(first, Frame) and view:
             rigid = _rigid_tracks(first, masks, view, shapes)
-            times = follow(first, rest, watchers, rigid, progress)
+            times, last = follow(first, rest, watchers, rigid, progress)
             followed = {key: track.finish(times) for key, track in rigid.items()}
             _require_motion({key: one.moves for key, one in followed.items()}, times)
-            supports.add_solids(first, followed, view)
+            supports.add_solids(first, last, followed, view)
             result = _solid_program(followed, view, times)
         else:
-            times = follow(first, rest, watchers, {}, progress)
+            times, _ = follow(first, rest, watchers, {}, progress)
             outlines = {key: follow_outline(seen, times) for key, seen in sightings.items()}
             _require_motion({key: outline.moves for key, outline in outlines.items()}, times)
             supports.add_outlines(outlines, times)
@@ -155,4 +159,4 @@ def compile_recording(
         entities[key] = replace(result.program.entities[key], appearance={"color": color})
     program = replace(result.program, entities=entities, name=name)
     validate(program)
-    return replace(result, program=program, sightings=sightings)
+    return replace(result, program=program, sightings=sightings, zoom=zoom)

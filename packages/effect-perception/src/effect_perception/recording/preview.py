@@ -12,7 +12,7 @@ from effect_perception.errors import require
 from effect_perception.poses import Poses
 from effect_perception.recording.masks import Window
 from effect_perception.recording.pipeline import Compiled
-from effect_perception.recording.reading import reduced
+from effect_perception.recording.reading import prepared
 from effect_perception.recording.sightings import Sighting, TrackError
 
 __all__ = ["write_preview"]
@@ -41,10 +41,10 @@ def _label(canvas: Array, text: str, x: float, y: float, colour: _Colour) -> Non
     cv2.putText(canvas, text, corner, font, 0.45, colour, 1, cv2.LINE_AA)
 
 
-def _draw_program(canvas: Array, result: Compiled, frame: int, zoom: float) -> None:
+def _draw_program(canvas: Array, result: Compiled, frame: int) -> None:
     def pixels(points: object) -> Array:
         array = np.asarray(points, dtype=float)
-        return result.view.project(array) if result.view else (array + 0.5) / zoom - 0.5
+        return result.view.project(array) if result.view else (array + 0.5) / result.zoom - 0.5
 
     for number, stage in enumerate(result.program.stages):
         _line(canvas, pixels(np.mean(stage.track, axis=1)), _TRACK, 2)
@@ -66,7 +66,7 @@ def _draw_program(canvas: Array, result: Compiled, frame: int, zoom: float) -> N
 
 
 def _drawn(image: Image, frame: int, result: Compiled | TrackError) -> Array:
-    canvas = reduced(image).color.copy()
+    canvas = image.color.copy()
     for number, (name, sightings) in enumerate(result.sightings.items()):
         latest = [sighting for sighting in sightings if sighting.frame <= frame][-1]
         colour = _COLOURS[number % len(_COLOURS)]
@@ -75,7 +75,7 @@ def _drawn(image: Image, frame: int, result: Compiled | TrackError) -> Array:
             canvas[window.area][inside] = 0.6 * canvas[window.area][inside] + 0.4 * np.array(colour)
             _label(canvas, name, window.x1 + 4, window.y0, colour)
     if isinstance(result, Compiled):
-        _draw_program(canvas, result, frame, image.color.shape[1] / canvas.shape[1])
+        _draw_program(canvas, result, frame)
     return canvas
 
 
@@ -119,6 +119,7 @@ def _write_video(path: Path, frames: Iterable[Image], result: Compiled | TrackEr
 
 def write_preview(path: Path, frames: Iterable[Image], result: Compiled | TrackError) -> None:
     """A `.mp4` has every frame, and a `.png` or `.jpg` twelve. A failure shows its masks so far."""
+    frames = prepared(frames)
     if path.suffix.lower() == ".mp4":
         _write_video(path, frames, result)
     else:

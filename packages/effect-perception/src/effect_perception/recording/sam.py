@@ -7,7 +7,7 @@ import numpy as np
 
 from effect_perception.demonstration import Array
 from effect_perception.errors import InputError, require
-from effect_perception.recording.masks import MaskTrack, Prompt, Window
+from effect_perception.recording.masks import MaskTrack, Prompt, Window, covers, piece_at, pixels_of
 
 __all__ = ["DEFAULT_WEIGHTS", "Sam"]
 
@@ -80,7 +80,8 @@ class Sam:
         scaled = (cv2.resize(crop, (size, size), interpolation=method) - _MEAN) / _DEVIATION
         return self.torch.from_numpy(scaled).permute(2, 0, 1)[None].to(self.device, self._dtype)
 
-    def _find_in(self, color: Array, prompt: Prompt, window: Window) -> Array:
+    def _prompted(self, color: Array, prompt: Prompt, window: Window) -> list[tuple[Array, float]]:
+        """Masks with their scores: one for a box, and three for clicks alone."""
         torch, count = self.torch, len(prompt.clicks)
         pixels = (prompt.pixels() - window[:2]) * self._fine / np.subtract(window[2:], window[:2])
         points = torch.tensor(pixels, dtype=torch.float32, device=self.device)
@@ -92,25 +93,30 @@ class Sam:
                 multimask_output=prompt.box is None,
             )
         masks = [_pasted(logits, window, color.shape) for logits in output.pred_masks[0, 0]]
-        scores = output.iou_scores[0, 0].float().cpu().numpy()
-        # A click may mean a label or the thing that bears it. Things are what is moved.
-        whole = [
-            mask
-            for mask, score in zip(masks, scores, strict=True)
-            if score > max(scores.max() - 0.25, 0.5) and not window.cuts(mask)
-        ]
-        return max(whole, key=np.count_nonzero, default=masks[scores.argmax()])
+        return list(zip(masks, output.iou_scores[0, 0].float().tolist(), strict=True))
 
-    def find(self, color: Array, prompt: Prompt) -> Array:
-        pixels = prompt.pixels()
-        side = max(2 * np.ptp(pixels, axis=0).max(), 64 if prompt.box else min(color.shape[:2]) / 2)
-        for _ in range(3):
-            window = Window.square((pixels.min(0) + pixels.max(0)) / 2, side, color.shape)
-            mask = self._find_in(color, prompt, window)
-            if not window.cuts(mask):
-                break
-            side *= 2
-        return mask
+    def _boxed(self, color: Array, prompt: Prompt) -> tuple[Array, float]:
+        corners = prompt.pixels()[-2:]
+        side = max(2.5 * np.ptp(prompt.pixels(), axis=0).max(), 96)
+        return self._prompted(color, prompt, Window.square(corners.mean(0), side, color.shape))[0]
+
+    def find(self, color: Array, prompt: Prompt, elsewhere: Array) -> Array:
+        if prompt.box:
+            return self._boxed(color, prompt)[0]
+        clicks = prompt.pixels()
+        side = max(min(color.shape[:2]), 1.5 * np.ptp(clicks, axis=0).max())
+        window = Window.square((clicks.min(0) + clicks.max(0)) / 2, side, color.shape)
+        found = self._prompted(color, prompt, window)
+        # SAM scores a face or a label above the thing that has it, and things are what is moved.
+        # So the largest reading of the click wins, if a box round it confirms it.
+        pieces = [piece_at(mask, clicks) for mask, _ in found]
+        for piece in sorted(pieces, key=np.count_nonzero, reverse=True):
+            if piece.any() and not window.cuts(piece) and not covers(piece, elsewhere).any():
+                box = Window.around(pixels_of(piece), color.shape, 1)
+                mask, score = self._boxed(color, Prompt(box=box))
+                if score > 0.75 and np.sum(mask & piece) > 0.65 * np.sum(mask | piece):
+                    return mask
+        return max(found, key=lambda item: item[1])[0]
 
     def track(self, color: Array, mask: Array, window: Window) -> MaskTrack:
         devices = ("inference_device", "inference_state_device", "video_storage_device")

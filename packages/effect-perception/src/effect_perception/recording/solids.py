@@ -6,7 +6,8 @@ from scipy.spatial import KDTree
 
 from effect_perception.camera import Frame, transformed
 from effect_perception.demonstration import Array
-from effect_perception.recording.masks import grown
+from effect_perception.poses import unit
+from effect_perception.recording.masks import grown, pixels_of
 from effect_perception.recording.scene import Viewpoint
 from effect_perception.recording.sightings import TrackError
 from effect_perception.shapes.fit import FEWEST_POINTS, fit_entity
@@ -47,4 +48,6 @@ def solid_of(name: str, frame: Frame, mask: Array, view: Viewpoint) -> tuple[Ent
     if len(points) < max(FEWEST_POINTS, 0.25 * mask.sum()):
         text = f"only {len(points)} of the {mask.sum()} pixels of {name!r} have depth."
         raise TrackError("no depth", 0, name, f"{text} {NEEDS_DEPTH}")
-    return fit_entity(points, floor_under(frame, mask, view)[0], view.eye), points
+    edge = pixels_of(mask & ~grown(mask, -1))
+    outline = view.rays(edge + 0.5 * unit(edge - edge.mean(0)))
+    return fit_entity(points, floor_under(frame, mask, view)[0], view.eye, outline), points

@@ -9,7 +9,15 @@ import numpy as np
 from effect_perception.camera import Frame, Image
 from effect_perception.demonstration import Array
 from effect_perception.recording.colours import Colours
-from effect_perception.recording.masks import Patch, Segmenter, Window, changed, grown, pixels_of
+from effect_perception.recording.masks import (
+    Patch,
+    Segmenter,
+    Window,
+    changed,
+    covers,
+    grown,
+    pixels_of,
+)
 from effect_perception.recording.points import PointTracker, PointTracks, seeds
 from effect_perception.recording.sightings import Sighting, TrackError
 
@@ -46,8 +54,9 @@ class Watcher:
         self._anchor, self._anchor_mask = first, mask
         """The key frame in which it last moved."""
         self._looked = self._seen = first
+        self._rest = first, mask
         self._hidden_from: int | None = None
-        self._moving = self._has_moved = self._mistaken = False
+        self.moving = self._has_moved = self._mistaken = False
 
     def _window(self, centre: Array, widen: float = 1.0) -> Window:
         return Window.square(centre, max(_CONTEXT * self._size, 96) * widen, self.mask.shape)
@@ -63,7 +72,7 @@ class Watcher:
 
     def _needs_a_look(self, now: Image) -> bool:
         window = self._window(self._centre)
-        if self._moving:
+        if self.moving:
             return True
         # Once it has moved, the hand may hide a part that would place it better.
         margin = round(self._size / 5) if self._has_moved else 2
@@ -72,26 +81,35 @@ class Watcher:
             return False
         return not self._is_only_covered(now, changed(self._anchor, now, window))
 
+    def claim(self, now: Image) -> Array:
+        """The pixels that are known to be its own in this key frame."""
+        return np.asarray(
+            self._anchor_mask & ~changed(self._anchor, now, self._window(self._centre))
+        )
+
     def _own_parts(self, mask: Array, now: Image, window: Window, others: Array) -> Array:
-        """Less the pieces that are another entity, or were there all along."""
+        """Less the pieces that are another entity, were there all along, or are out of reach."""
         count, labels = cv2.connectedComponents(mask.view(np.uint8))
-        parts = [labels == label for label in range(1, count)]
         static, before = ~changed(self._seen, now, window), grown(self.mask, 2)
+        reach = grown(self._anchor_mask, round(self._size / 2))
         kept = np.zeros_like(mask)
-        for part in parts:
-            foreign = max(_share(static, part) - 0.2, _share(others & static, part)) > 0.6
+        for part in (labels == label for label in range(1, count)):
+            foreign = _share(static, part) > 0.8 or _share(others, part) > 0.5
+            foreign |= not self.moving and not (part & reach).any()
             if foreign and _share(before, part) < 0.3:
-                self._mistaken |= part.sum() > 0.3 * self._area
+                self._mistaken |= bool(part.sum() > 0.3 * self._area)
             elif part.sum() > 0.05 * mask.sum():
                 kept |= part
-        kept &= ~(others & static & ~before)
-        plausible = max(12, 0.03 * self._area) < kept.sum() < 2.2 * self._area
+        if (kept & others).any():
+            kept = grown(grown(kept & ~others, -1), 1)
+        plausible = max(12, 0.03 * self._area) < kept.sum() < 3 * self._area
         return kept if plausible else np.zeros_like(mask)
 
     def _look(self, now: Image, shift: Array, others: Array) -> Array:
-        window = self._window(self._centre + shift, 1.0 if self._hidden_from is None else 1.5)
+        astray = self.moving and self._hidden_from is not None
+        window = self._window(self._centre + shift, 1.5 if astray else 1.0)
         mask = self._own_parts(self._masks.look(now.color, window), now, window, others)
-        if window.cuts(mask) or (not mask.any() and self._hidden_from is None):
+        if window.cuts(mask) or (self.moving and not astray and not mask.any()):
             self._masks.forget()
             wider = self._window(self._centre + shift / 2, 2.0)
             window = self._window(pixels_of(mask).mean(0), 1.2) if mask.any() else wider
@@ -100,27 +118,42 @@ class Watcher:
             self._masks.forget()
         return mask
 
+    def _never_left(self, now: Image, mask: Array) -> bool:
+        """Whether it is still to be seen where it last rested, though the mask is elsewhere."""
+        was, there = self._rest
+        if (grown(mask, 4) & there).any():
+            return False
+        area = Window.around(pixels_of(there), there.shape, 3).area
+        likeness = cv2.matchTemplate(now.color[area], was.color[area], cv2.TM_CCOEFF_NORMED)
+        return bool(likeness[0, 0] > 0.93)
+
     def _lost(self, frame: int) -> TrackError:
         if self._mistaken:
             text = f"the mask of {self.name!r} jumped to a look-alike. {_APART}"
             return TrackError("look-alike", frame, self.name, text)
         return TrackError("lost", frame, self.name, f"{self.name!r} was lost. {_IN_VIEW}")
 
-    def _check_identity(self, now: Image, mask: Array, ends: Array, frame: int) -> None:
+    def _check_identity(
+        self, now: Image, mask: Array, ends: Array, others: Array, frame: int
+    ) -> None:
         """Its points must arrive in its mask, and what hides it must not look like it."""
-        x, y = np.clip(np.round(ends), 0, np.array(mask.shape[::-1]) - 1).astype(int).T
         like = Colours(self._seen.color, self.mask).like(now.color, self._window(self._centre))
-        strayed = len(ends) >= 6 and (like & ~grown(mask, 6))[y, x].mean() > 0.7
+        # Corners that a finger makes on it leave with the finger, but they are close together.
+        away = ends[covers(like & ~grown(mask, 6), ends)]
+        strayed = len(away) > max(9, 0.7 * len(ends)) and np.ptp(away, 0).min() > 0.35 * self._size
         # With depth, what passes in front is nearer, whatever its colour.
         shrunk = not isinstance(now, Frame) and mask.sum() < 0.5 * self._area
         beside = grown(mask if mask.any() else self.mask, round(self._size / 4)) & ~grown(mask, 2)
-        if strayed or (shrunk and np.count_nonzero(like & beside) > 0.2 * self._area):
+        mingled = shrunk and np.count_nonzero(like & beside & ~others) > 0.2 * self._area
+        if strayed or mingled or self._never_left(now, mask):
             text = f"{self.name!r} cannot be told from a look-alike that it passes. {_APART}"
             raise TrackError("look-alike", frame, self.name, text)
 
     def advance(self, chunk: Sequence[Image], frame: int, others: Array) -> Step | None:
-        """`chunk` runs from the last key frame to `frame`. `others` masks the other entities."""
+        """`chunk` runs from the last key frame to `frame`. `others` is what the rest claim."""
         now = chunk[-1]
+        if not self.moving and self._anchor is not chunk[0]:
+            self._rest = self._anchor, self._anchor_mask
         if not self._needs_a_look(now):
             self.sightings.append(Sighting(frame, self.sightings[-1].patch))
             return None
@@ -130,13 +163,14 @@ class Watcher:
             tracks = self._tracker([image.color for image in chunk], start)
         before, after = tracks.ends()
         flow = np.median(after - before, axis=0) if len(after) >= 4 else None
+        self.moving |= flow is not None and bool(np.linalg.norm(flow) > 0.1 * self._size)
         mask = self._look(now, self._velocity if flow is None else flow, others)
         self._looked = now
         if not mask.any():
             self._hidden_from = self._hidden_from or frame
             self.sightings.append(Sighting(frame, None))
-            if self._moving and now.time - self._seen.time > _MOST_HIDDEN_S:
-                self._moving = False
+            if self.moving and now.time - self._seen.time > _MOST_HIDDEN_S:
+                self.moving = False
                 self.finish(others)
             return None
 
@@ -144,10 +178,10 @@ class Watcher:
         outside = np.count_nonzero(mask & ~grown(self._anchor_mask, 1))
         moved = bool(slid or outside > 0.025 * self._area)
         if moved:
-            self._check_identity(now, mask, after, frame)
+            self._check_identity(now, mask, after, others, frame)
         pixels = pixels_of(mask)
         self._velocity = (pixels.mean(0) - self._centre) * (moved and self._hidden_from is None)
-        self._moving = moved and bool(np.linalg.norm(self._velocity) > 0.05 * self._size)
+        self.moving = moved and bool(np.linalg.norm(self._velocity) > 0.05 * self._size)
         self.mask, self._seen, self._hidden_from, self._mistaken = mask, now, None, False
         turn = 0.0
         if len(after) >= 6 and (fit := cv2.estimateAffinePartial2D(before, after)[0]) is not None:

@@ -2,9 +2,10 @@
 
 import numpy as np
 from effect_spec import Entity
+from scipy.spatial import KDTree
 
 from effect_perception.demonstration import Array
-from effect_perception.poses import Poses, as_points
+from effect_perception.poses import UP, Poses, as_points
 from effect_perception.shapes.cloud import Surface, surface_of
 from effect_perception.shapes.footprint import Footprint, footprint_of
 
@@ -35,11 +36,21 @@ def _top(surface: Surface) -> tuple[float, bool]:
     return highest, False
 
 
-def fit_entity(points: Array, floor: float, eye: Array) -> Entity:
+def _with_far_edge(surface: Surface, edge: Array, eye: Array) -> Surface:
+    middle = surface.points[:, :2].mean(0)
+    edge = edge[(edge[:, :2] - middle) @ (middle - eye[:2]) > 0]
+    edge = edge[KDTree(surface.points).query(edge)[0] < 0.007]
+    # Twice over, so that they are not trimmed as strays.
+    points = np.concatenate([surface.points, edge, edge])
+    return Surface(points, np.concatenate([surface.normals, np.tile(UP, (2 * len(edge), 1))]))
+
+
+def fit_entity(points: Array, floor: float, eye: Array, outline: Array | None = None) -> Entity:
     """The entity that these points (n, 3) lie on, standing on a surface at height `floor`.
 
     Points and `eye`, the camera's position, are in one frame with z up. A box's turn is known only
-    up to quarter turns. Raises `ValueError` with fewer than `FEWEST_POINTS`.
+    up to quarter turns. `outline` holds the rays (n, 3) from `eye` that graze the entity, which
+    place its far edge better than depth does. Raises `ValueError` with fewer than `FEWEST_POINTS`.
     """
     if len(points) < FEWEST_POINTS:
         raise ValueError(f"{len(points)} points are too few to fit a shape to")
@@ -54,6 +65,8 @@ def fit_entity(points: Array, floor: float, eye: Array) -> Entity:
         rays = surface.points - eye
         on_top = (surface.points[:, 2] > top - 0.003) & (surface.normals[:, 2] > 0.8)
         surface.points[on_top] = eye + rays[on_top] * (top - eye[2]) / rays[on_top, 2:]
+    if outline is not None and eye[2] > top + 0.05:
+        surface = _with_far_edge(surface, eye + outline * (top - eye[2]) / outline[:, 2:], eye)
     footprint = footprint_of(surface)
 
     offsets = surface.points[:, :2] - footprint.centre
@@ -62,6 +75,7 @@ def fit_entity(points: Array, floor: float, eye: Array) -> Entity:
     within = (facing_in | (inside > 0.4 * footprint.half.min())) & (inside > -0.002)
     rim = (sunk < 0.008) & (inside < 0.012)
     around = np.unique(np.arctan2(offsets[rim, 1], offsets[rim, 0]) // (np.pi / 6))
-    hollow = (within & (sunk > 0.01)).mean() > 0.08 and len(around) >= 8
+    lidded = np.sum((sunk < 0.004) & (inside > 0.65 * footprint.half.min())) > 0.01 * len(sunk)
+    hollow = (within & (sunk > 0.01)).mean() > 0.08 and len(around) >= 8 and not lidded
     shapes = ("cylinder", "vessel") if footprint.is_round else ("box", "bin")
     return upright(footprint, floor, top, shapes[int(hollow)])

@@ -112,7 +112,8 @@ def footprint_of(surface: Surface) -> Footprint:
         is_round = squareness < 0.2 or (is_round and squareness < 0.45)
         if is_round and (circle.reach() - reach > _SLACK).mean() > 0.15:
             circle = _turned(circle, sides, reach)
-    if is_round and circle.half[0] < 1.2 * rectangle.half.max():
+    holds_it = np.mean(circle.inside(surface.points) > -0.004) > 0.85
+    if is_round and holds_it and circle.half[0] < 1.2 * rectangle.half.max():
         return circle
     rectangle = _squared_to(rectangle, sides)
     low, high = np.quantile(surface.points[:, :2] @ rectangle.axes, [0.003, 0.997], axis=0)

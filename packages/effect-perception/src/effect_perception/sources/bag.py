@@ -12,7 +12,7 @@ from threading import Event, Semaphore
 from typing import Any
 
 from effect_perception.camera import Image
-from effect_perception.camera.realsense import frame_of
+from effect_perception.camera.realsense import LOCAL_ONLY, frame_of
 from effect_perception.errors import InputError, require
 from effect_perception.sources.recording import Recording
 
@@ -29,8 +29,7 @@ def _playback(path: Path) -> Iterator[tuple[Any, list[tuple[Any, list[Any]]]]]:
     """The device, and each sensor with its colour or depth profiles."""
     rs = require("pyrealsense2", "realsense")
     try:
-        # DDS would look for cameras on the network.
-        context = rs.context('{"dds": false}')
+        context = rs.context(LOCAL_ONLY)
         device = context.load_device(str(path))
         device.set_real_time(False)
         wanted = (rs.stream.color, rs.stream.depth)

@@ -1,0 +1,52 @@
+"""Programs compiled from rendered recordings of a hand, then run from a moved start."""
+
+from collections.abc import Sequence
+from functools import partial
+from statistics import median
+
+from pewam_bench.benchmark import Benchmark, Metrics, Start, Trial
+
+__all__ = ["BENCHMARKS", "KINDS"]
+
+KINDS = ("block", "carton", "can", "bottle", "cup", "mug", "bowl", "tray", "crate")
+_CELLS = [f"{kind}-{number}" for number in range(3) for kind in KINDS]
+
+
+def _open(start: Start, *, depth: bool) -> Trial:
+    from pewam_bench.recordings.trial import RecordingTrial
+
+    return RecordingTrial(start, depth=depth)
+
+
+def _prepare(_: object) -> None:
+    from effect_perception.errors import InputError, require
+    from pewam_control.protocols import SetupError
+
+    try:
+        require("transformers", "sam2")
+    except InputError as error:
+        raise SetupError(str(error)) from error
+
+
+def _summarize(episodes: Sequence[Metrics]) -> Metrics:
+    """Over the objects that gave a program."""
+    figures = {"compiled": float(sum("centre_mm" in metrics for metrics in episodes))}
+    for key in ("centre_mm", "terminal_mm", "size_mm"):
+        if values := [metrics[key] for metrics in episodes if key in metrics]:
+            figures |= {f"median_{key}": median(values), f"worst_{key}": max(values)}
+    return figures
+
+
+BENCHMARKS = tuple(
+    Benchmark(
+        f"recording-{name}",
+        f"one click on a rendered {what} of a hand; the program runs from a start moved 8 cm",
+        _CELLS,
+        1,
+        partial(_open, depth=name == "rgbd"),
+        summarize=_summarize,
+        prepare=_prepare,
+        packages=("mujoco", "transformers", "opencv-python-headless"),
+    )
+    for name, what in (("rgbd", "RGB-D recording"), ("rgb", "video with no depth"))
+)
