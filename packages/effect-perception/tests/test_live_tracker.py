@@ -200,6 +200,15 @@ def test_a_sudden_shove_is_caught_in_one_frame(shift):
     assert (found["block"].status, error_mm(found["block"], block) < 4) == ("seen", True)
 
 
+def test_a_cube_keeps_its_corner_order_whichever_way_it_is_shoved():
+    cube = replace(BLOCK, size=(0.05, 0.05, 0.05))
+    tracker = Tracker(program(cube=cube.entity()), [view([cube])])
+    for step in range(1, 25):
+        metres = (0.025, 0.0375, 0.05)[step % 3]
+        cube = cube.moved(metres * np.cos(2.4 * step), metres * np.sin(2.4 * step))
+        assert error_mm(tracker.update([view([cube], step / 10)], step / 10)["cube"], cube) < 10
+
+
 def test_a_bottle_is_followed_by_the_shape_that_it_was_seen_to_have():
     body = Solid((0.5, -0.08, 0.04), (0.06, 0.06, 0.08), shape="cylinder")
     neck = Solid((0.5, -0.08, 0.115), (0.022, 0.022, 0.07), shape="cylinder")

@@ -41,6 +41,7 @@ class Follower:
         self.status: Status = "seen"
         self.seen_at = self.lost_at = 0.0
         self._last_seen = self._rest = pose
+        self._usual_strays = 0.0
 
     def estimate(self, time_s: float) -> Estimate:
         age = max(time_s - self.seen_at, 0.0)
@@ -78,15 +79,20 @@ class Follower:
         cloud = self._cloud(expected, 0.028, views, others)
         # Just after a release or a knock, the evidence says that it is not standing as it was.
         standing = not self.grasp and before.doubt < 0.03 and self._is_level(expected)
-        pose = self._refined(expected, cloud, _NEAR, standing=standing)
+        strays = self._strays(expected, cloud)
+        # Most things stand still, and one short step is enough to show it.
+        is_calm = standing and strays < self._usual_strays + 0.03
+        pose = self._refined(expected, cloud, _NEAR[2:3], standing=True) if is_calm else expected
+        if not is_calm or expected.distance(pose) > _STEADY:
+            pose = self._refined(pose, cloud, _NEAR, standing=standing)
         found = before
         if self.grasp or self._has_moved(expected, pose, cloud):
             found = self._evidence(pose, views)
         if found is before or found.score < before.score - 2:
             pose, found = expected, before
         # A move toward the camera refutes little, but leaves its points unexplained.
-        strays = misfit(self.skin, pose, cloud) > 2 * NOISE
-        has_strays = strays.sum() > max(2 * FEWEST, 0.25 * len(strays))
+        strays = strays if pose is expected else self._strays(pose, cloud)
+        has_strays, fitted = strays > self._usual_strays + 0.25, pose
         for wide in (False, True):
             doubted = found.refuted >= 6 and found.doubt >= (0.25 if wide else 0.08)
             if not doubted and (wide or not has_strays):
@@ -94,12 +100,22 @@ class Follower:
             for seed in self._searched(views, others) if wide else self._other_places(pose):
                 other = self._refined(seed, self._cloud(seed, 0.04, views, others), _FAR)
                 other = self._refined(other, self._cloud(other, 0.02, views, others), _NEAR)
+                # A box that is turned by more also fits with its corners in another order.
+                if np.linalg.norm(seed.turn_to(other)) > np.pi / 4:
+                    continue
                 rival = self._evidence(other, views)
                 if rival.shows and rival.score > found.score + 5 and rival.doubt < 0.15:
                     pose, found = other, rival
                     if found.doubt < 0.04:
                         break
+        # Those that a wider look did not explain belong to something else, such as the arm.
+        in_vain = has_strays and pose is fitted
+        self._usual_strays = strays if in_vain else min(self._usual_strays, strays)
         return pose, found
+
+    def _strays(self, pose: Poses, cloud: Cloud) -> float:
+        """The share of the points that are not on it."""
+        return float((misfit(self.skin, pose, cloud) > 2 * NOISE).sum() / (len(cloud.points) + 50))
 
     def _has_moved(self, old: Poses, new: Poses, cloud: Cloud) -> bool:
         """Small changes that fit the points no better are noise, and would add up to a drift."""

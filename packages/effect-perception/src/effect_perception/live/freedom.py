@@ -57,7 +57,8 @@ class Slider:
 
     def freedom(self, pose: Poses) -> Array:
         turn = pose.axes @ self.axis * self.is_hinge
-        return np.array([[*self._motion(pose, pose.centre), *turn]]) * (3 * self.stride(pose))
+        twist = np.append(self._motion(pose, pose.centre), turn)
+        return np.asarray(3 * self.stride(pose) * twist[None])
 
     def stride(self, pose: Poses) -> float:
         """The change of position that moves the farthest corner by a centimetre."""
