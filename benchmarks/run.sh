@@ -8,7 +8,8 @@ set -eu
 
 if [ $# -eq 0 ]; then
     set -- speed sim-pinch sim-push sim-terminal libero-heldout libero-push libero-arms \
-        libero-edits libero-pixels libero-40 metaworld-ml10 metaworld-ml45 metaworld-50 franka-sim
+        libero-edits libero-pixels libero-40 metaworld-ml10 metaworld-ml45 metaworld-50 franka-sim \
+        recording-rgbd recording-rgb
 fi
 
 for protocol; do

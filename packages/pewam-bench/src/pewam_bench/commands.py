@@ -113,7 +113,7 @@ def _tracking(args: Namespace) -> Result:
 
 def _speed(args: Namespace) -> Result:
     if args.out:
-        check_output(args.out, ".json")
+        check_output(args.out, ".json", inputs=[args.program])
     if not args.paper and (args.corpus or args.device != "cpu"):
         raise SetupError("--device and --corpus are for the paper preset. Leave out --no-paper.")
     speed = measure_speed(args.program, args.model, args.device, args.corpus, paper=args.paper)

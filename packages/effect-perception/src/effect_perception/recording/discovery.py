@@ -10,7 +10,15 @@ from effect_perception.camera import Frame, Image
 from effect_perception.demonstration import Array
 from effect_perception.poses import UP, Poses
 from effect_perception.recording.following import union
-from effect_perception.recording.masks import Patch, Prompt, Segmenter, Window, covers
+from effect_perception.recording.masks import (
+    Patch,
+    Prompt,
+    Segmenter,
+    Window,
+    covers,
+    grown,
+    has_edge,
+)
 from effect_perception.recording.outlines import Outline, follow_outline
 from effect_perception.recording.scene import Followed, Viewpoint
 from effect_perception.recording.sightings import Sighting, TrackError
@@ -46,7 +54,8 @@ class Supports:
             return None
         prompt, none = Prompt(tuple(map(tuple, pixels))), np.empty((0, 2))
         mask = self._segmenter.find(self._first.color, prompt, none) & ~taken
-        return mask if covers(mask, pixels).all() and 100 < mask.sum() < most else None
+        is_thing = has_edge(self._first.color, mask & ~grown(mask, -1))
+        return mask if is_thing and covers(mask, pixels).all() and 100 < mask.sum() < most else None
 
     def _name(self, mask: Array) -> str:
         names = (f"support {n}" if n > 1 else "support" for n in count(1))

@@ -35,7 +35,9 @@ def demonstration_of(
         for name, one in followed.items()
     }
     hands = [Hand()] * len(steady)
-    for name, move, grasp in sorted(held, key=lambda item: item[1]):
+    pinched = {name for name, _, grasp in held if len(grasp.points) == 2}
+    # Given no touch at all, the compiler puts a pusher where it steers best.
+    for name, move, grasp in sorted((h for h in held if h[0] in pinched), key=lambda h: h[1]):
         first, last = np.searchsorted(steady, times[list(move)] - 1e-9)
         kept = name == aloft and move == followed[name].moves[-1]
         # The compiler takes a touch in the last frame to mean that the hand never let go.

@@ -120,8 +120,10 @@ def grasp_of(followed: Followed, move: Move) -> Grasp:
         travel = unit((path[len(path) // 2] - path[0]) * _LEVEL)
         ahead = unit((touches - start.centre) * _LEVEL) @ travel
         if not fits or not was_seen or np.mean(ahead < -0.4) > 0.7:
-            behind = start.centre - travel * start.half[:2].min()
-            return Grasp((touches.mean(0) if was_seen else behind)[None], -UP, was_seen)
+            behind = (
+                start.centre - travel * (start.half / (np.abs(travel @ start.axes) + 1e-9)).min()
+            )
+            return Grasp((behind - UP * max(float(start.reach) - 0.02, 0))[None], -UP)
     if hollow and (reached_in or not fits):
         points = _on_rim(entity, start, followed.surface, touches)
         return Grasp(points, -UP, was_seen)

@@ -18,6 +18,7 @@ __all__ = [
     "changed",
     "covers",
     "grown",
+    "has_edge",
     "piece_at",
     "pixels_of",
 ]
@@ -136,6 +137,17 @@ def grown(mask: Array, pixels: int) -> Array:
     """Dilated, or eroded if `pixels` is negative."""
     kernel = np.ones((2 * abs(pixels) + 1,) * 2, np.uint8)
     return np.asarray((cv2.dilate if pixels > 0 else cv2.erode)(mask.view(np.uint8), kernel) > 0)
+
+
+def has_edge(color: Array, along: Array) -> bool:
+    """Whether the image has an edge at most of these pixels, as it has round a thing."""
+    if along.sum() < 10:
+        return False
+    area = Window.around(pixels_of(along), along.shape, 4).area
+    smooth, kernel = cv2.blur(color[area], (3, 3)), np.ones((5, 5), np.uint8)
+    return bool(
+        np.median(cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, kernel).max(2)[along[area]]) > 15
+    )
 
 
 def changed(before: Image, after: Image, window: Window) -> Array:

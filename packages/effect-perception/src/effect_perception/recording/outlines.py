@@ -62,6 +62,9 @@ def reach_of(pixels: Array) -> Array:
 
 def body_of(patch: Patch) -> Array:
     """The convex outline of a mask, without thin parts such as a handle."""
+    whole = cv2.convexHull(patch.pixels().astype(np.int32))
+    if patch.inside.sum() > 0.98 * cv2.contourArea(whole):
+        return np.asarray(whole[:, 0], dtype=float)
     padded = np.pad(patch.inside, 1).view(np.uint8)
     thick = int(0.22 * cv2.distanceTransform(padded, cv2.DIST_L2, 3).max())
     core = grown(padded > 0, -thick)

@@ -140,6 +140,8 @@ def compile_recording(
             _require_motion({key: one.moves for key, one in followed.items()}, times)
             supports.add_solids(first, last, followed, view)
             result = _solid_program(followed, view, times)
+            gaps = (warning for track in rigid.values() for warning in track.warnings)
+            result = replace(result, warnings=(*gaps, *result.warnings))
         else:
             times, _ = follow(first, rest, watchers, {}, progress)
             outlines = {key: follow_outline(seen, times) for key, seen in sightings.items()}

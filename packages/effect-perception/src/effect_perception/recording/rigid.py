@@ -53,6 +53,7 @@ class RigidTrack:
         seen = surface_of(box.to_own(points), box.to_own(view.eye))
         self._model, self._is_whole = completed(seen, box.half, entity.shape)
         self._poses, self._shown = [pose], [float(len(points))]
+        self.warnings: list[str] = []
         self._hands: dict[int, Array] = {}
         self._trouble: tuple[float, TrackError] | None = None
         self._gap_from: int | None = None
@@ -83,12 +84,16 @@ class RigidTrack:
             *Rotation.from_rotvec(0.5 * np.vstack([np.eye(3), -np.eye(3)])).as_matrix(),
         ]
         guesses += [(t @ last[:3, :3], points.mean(0) - t @ last[:3, :3] @ middle) for t in turns]
+        # A lean that a few points once suggested must not outlast them.
+        level = _swing(last[:3, 2], UP) @ last[:3, :3]
+        if np.cos(0.7) < last[2, 2] < np.cos(0.1):
+            guesses.insert(0, (level, points.mean(0) - level @ middle))
         best = Fit(last, -1.0)
         for axes, centre in guesses:
             guess = np.eye(4)
             guess[:3, :3], guess[:3, 3] = axes, centre
             fit = register(self._model, points, pairs, guess, eye, COARSE)
-            best = fit if fit.agreement > best.agreement + 0.04 else best
+            best = fit if fit.agreement > best.agreement + 0.08 else best
             if best.agreement > 0.88:
                 break
         return best
@@ -160,6 +165,12 @@ class RigidTrack:
         if self._gap_from is None:
             self._poses += [*self._between(chunk, step, end), end]
         else:
+            blind = (start + count - self._gap_from) / count * (now.time - chunk[0].time)
+            if blind > 0.5 and np.linalg.norm((end - self._poses[-1])[:3, 3]) > 0.03:
+                self.warnings.append(
+                    f"frames {self._gap_from} to {start + count}: {self.name!r} was not seen well "
+                    "enough, so its track there is a straight line"
+                )
             shares = np.linspace(0, 1, start + count - self._gap_from + 1)
             self._poses[self._gap_from :] = [pose_between(self._poses[-1], end, s) for s in shares]
         self._shown += [0.0] * (count - 1) + [float(step.mask.sum())]

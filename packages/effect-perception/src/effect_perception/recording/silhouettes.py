@@ -15,6 +15,8 @@ from effect_perception.shapes.footprint import DIRECTIONS, Footprint
 __all__ = ["Solid", "Standing", "solid_from_outline", "stand"]
 
 _RING = DIRECTIONS[::3]
+_BOWL = np.radians([30, 45, 60, 75, 90])
+"""A bowl hides its foot, so it is taken for half an ellipsoid with a flat bottom."""
 _CORNERS = np.array([[x, y, z] for x in (-1, 1) for y in (-1, 1) for z in (0, 1)], float)
 
 
@@ -55,12 +57,17 @@ _FAMILIES: tuple[tuple[Callable[[Array], Solid], str, float], ...] = (
     (lambda s: _turned(s[[0, 0]], s[1] * np.array([0, 1])), "wh", 0.0),
     (lambda s: _turned(s[:2], s[2] * np.array([0, 1])), "wwh", 0.08),
     (lambda s: _turned(s[[0, 0, 1]], np.array([0, s[2], s[2] + s[3]])), "wwss", 0.16),
+    (
+        lambda s: _turned(s[0] * np.sin(_BOWL), s[1] * (1 - np.cos(_BOWL) / np.cos(_BOWL[0]))),
+        "wh",
+        0.0,
+    ),
     (lambda s: Solid(_CORNERS * np.abs(s), False), "wwh", 0.08),
 )
 
 
 def solid_from_outline(body: Array, view: Viewpoint, floor: float, shape: str | None) -> Standing:
-    """The cylinder, cone, bottle or box standing at `floor` that best has this outline."""
+    """The cylinder, cone, bottle, bowl or box standing at `floor` that best has this outline."""
     middle = view.at_height(body.mean(0), floor)
     width, height = np.ptp(body, axis=0) * np.linalg.norm(middle - view.eye) / view.lens.fx
     typical = {"w": width / 2, "h": height / 2, "s": height / 4}

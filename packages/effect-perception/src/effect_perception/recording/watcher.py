@@ -16,6 +16,7 @@ from effect_perception.recording.masks import (
     changed,
     covers,
     grown,
+    has_edge,
     pixels_of,
 )
 from effect_perception.recording.points import PointTracker, PointTracks, seeds
@@ -54,7 +55,8 @@ class Watcher:
         self._anchor, self._anchor_mask = first, mask
         """The key frame in which it last moved."""
         self._looked = self._seen = first
-        self._rest = first, mask
+        self._colours = Colours(first.color, mask)
+        self._first = self._rest = first, mask
         self._hidden_from: int | None = None
         self.moving = self._has_moved = self._mistaken = False
 
@@ -87,6 +89,25 @@ class Watcher:
             self._anchor_mask & ~changed(self._anchor, now, self._window(self._centre))
         )
 
+    def _swallowed(self, mask: Array, now: Image, window: Window) -> Array:
+        """What the mask has taken in of a thing that has stood there since the first frame."""
+        first, there = self._first
+        old = grown(grown(mask & ~grown(there, 3) & ~changed(first, now, window), -1), 1)
+        # Something as plain as the table changes little either, but had no outline there before.
+        if _share(old, mask) > 0.1 and has_edge(
+            first.color, grown(old, 2) & mask & ~grown(mask, -1)
+        ):
+            return grown(old, 1)
+        return np.zeros_like(mask)
+
+    def _fingers(self, mask: Array, now: Image, window: Window) -> Array:
+        """What the mask has taken in of the hand, whose other parts give its colours."""
+        beside = grown(mask, round(self._size / 2)) & ~grown(mask, 2)
+        hand = beside & changed(self._first[0], now, window) & ~grown(self._first[1], 2)
+        if hand.sum() < 0.1 * self._area:
+            return np.zeros_like(mask)
+        return grown(grown(mask & self._colours.foreign(now.color, window, hand), -1), 2)
+
     def _own_parts(self, mask: Array, now: Image, window: Window, others: Array) -> Array:
         """Less the pieces that are another entity, were there all along, or are out of reach."""
         count, labels = cv2.connectedComponents(mask.view(np.uint8))
@@ -100,6 +121,7 @@ class Watcher:
                 self._mistaken |= bool(part.sum() > 0.3 * self._area)
             elif part.sum() > 0.05 * mask.sum():
                 kept |= part
+        others = others | self._swallowed(kept, now, window) | self._fingers(kept, now, window)
         if (kept & others).any():
             kept = grown(grown(kept & ~others, -1), 1)
         plausible = max(12, 0.03 * self._area) < kept.sum() < 3 * self._area
@@ -116,7 +138,15 @@ class Watcher:
             mask = self._own_parts(self._masks.look(now.color, window), now, window, others)
         if not mask.any():
             self._masks.forget()
+            return self._by_colour(now, window, others) if self.moving else mask
         return mask
+
+    def _by_colour(self, now: Image, window: Window, others: Array) -> Array:
+        """For when the segmenter gives up on something that is in plain view."""
+        like = Colours(self._seen.color, self.mask).like(now.color, window) & ~others
+        arrived = like & changed(self._first[0], now, window)
+        mask = self._own_parts(grown(grown(grown(arrived, 2), -4), 2), now, window, others)
+        return mask if 0.5 * self._area < mask.sum() < 1.4 * self._area else np.zeros_like(mask)
 
     def _never_left(self, now: Image, mask: Array) -> bool:
         """Whether it is still to be seen where it last rested, though the mask is elsewhere."""
@@ -144,7 +174,9 @@ class Watcher:
         # With depth, what passes in front is nearer, whatever its colour.
         shrunk = not isinstance(now, Frame) and mask.sum() < 0.5 * self._area
         beside = grown(mask if mask.any() else self.mask, round(self._size / 4)) & ~grown(mask, 2)
-        mingled = shrunk and np.count_nonzero(like & beside & ~others) > 0.2 * self._area
+        # One that has never moved cannot be taken for it.
+        beside &= changed(self._first[0], now, self._window(self._centre)) & ~others
+        mingled = shrunk and np.count_nonzero(like & beside) > 0.2 * self._area
         if strayed or mingled or self._never_left(now, mask):
             text = f"{self.name!r} cannot be told from a look-alike that it passes. {_APART}"
             raise TrackError("look-alike", frame, self.name, text)

@@ -89,10 +89,13 @@ def _off_axis(centre: Array, sides: Surface) -> Array:
 
 
 def _turned(circle: Footprint, sides: Surface, reach: Array) -> Footprint:
-    """Centred on the axis of its sides, for a body whose back is hidden."""
+    """Centred on the axis of its sides, if they show that a hidden back misled the outline."""
     centre = least_squares(
         _off_axis, circle.centre, args=(sides,), loss="cauchy", f_scale=0.001, max_nfev=12
     ).x
+    was, now = (np.median(np.abs(_off_axis(at, sides))) for at in (circle.centre, centre))
+    if now > 0.7 * was or np.linalg.norm(centre - circle.centre) < _SLACK:
+        return circle
     radius = np.quantile(reach - DIRECTIONS @ centre, 0.7)
     return Footprint(centre, np.full(2, radius), 0.0, True)
 
@@ -104,16 +107,16 @@ def footprint_of(surface: Surface) -> Footprint:
     # The points of a large face are sparse, which rounds its corners by more than the noise.
     slack = max(_SLACK, 0.12 * rectangle.half.min())
     misfit = [np.minimum(np.abs(f.reach() - reach), slack).mean() for f in (rectangle, circle)]
-    is_round = misfit[1] < misfit[0]
+    is_round, largest = misfit[1] < misfit[0], 1.2 * rectangle.half.max()
     if len(sides.points) > 0.25 * len(surface.points):
         # Flat sides all face one of four ways, and round ones do not.
         facing = np.arctan2(sides.normals[:, 1], sides.normals[:, 0])
         squareness = abs(np.exp(4j * facing).mean())
         is_round = squareness < 0.2 or (is_round and squareness < 0.45)
-        if is_round and (circle.reach() - reach > _SLACK).mean() > 0.15:
-            circle = _turned(circle, sides, reach)
+        circle = _turned(circle, sides, reach) if is_round else circle
+        largest *= 1.25  # The rectangle lacks the hidden back.
     holds_it = np.mean(circle.inside(surface.points) > -0.004) > 0.85
-    if is_round and holds_it and circle.half[0] < 1.2 * rectangle.half.max():
+    if is_round and holds_it and circle.half[0] < largest:
         return circle
     rectangle = _squared_to(rectangle, sides)
     low, high = np.quantile(surface.points[:, :2] @ rectangle.axes, [0.003, 0.997], axis=0)

@@ -8,7 +8,7 @@ from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from threading import Event, Semaphore
+from threading import Event, Semaphore, Thread
 from typing import Any
 
 from effect_perception.camera import Image
@@ -68,7 +68,8 @@ def _arrivals(path: Path) -> Generator[Any]:
             sensor.open(profiles)
         for sensor, _ in sensors:
             sensor.start(arrive)
-        device.resume()
+        # Resuming may not return until frames are being taken.
+        (resuming := Thread(target=device.resume)).start()
         try:
             waited = 0.0
             while waited < _STALL_S:
@@ -86,6 +87,7 @@ def _arrivals(path: Path) -> Generator[Any]:
             raise RuntimeError("playback stalled")
         finally:
             leaving.set()
+            resuming.join()
             for sensor, _ in sensors:
                 if sensor.get_active_streams():
                     sensor.stop()
@@ -113,11 +115,14 @@ def open_bag(path: Path) -> Recording:
 
     def read() -> Generator[Image]:
         align, pair = rs.align(rs.stream.color), list[Any]()
-        join = rs.filter(lambda _, out: out.frame_ready(out.allocate_composite_frame(pair)))
+        join = rs.processing_block(lambda _, to: to.frame_ready(to.allocate_composite_frame(pair)))
+        joined: list[Any] = []
+        join.start(joined.append)
         with closing(_pairs(path)) as pairs:
             for color, depth in pairs:
                 pair[:] = depth, color
-                aligned = align.process(join.process(depth).as_frameset())
+                join.invoke(depth)
+                aligned = align.process(joined.pop().as_frameset())
                 yield frame_of(aligned, color.get_timestamp() / 1000)
         if not pair:
             raise InputError(

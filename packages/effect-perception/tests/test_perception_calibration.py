@@ -1,0 +1,145 @@
+import json
+
+import numpy as np
+import pytest
+from effect_perception.camera import (
+    Frame,
+    Intrinsics,
+    check_calibration,
+    fit_table,
+    load_calibration,
+    transformed,
+)
+from effect_perception.camera.noise import with_sensor_noise
+from effect_perception.errors import InputError
+from scipy.spatial.transform import Rotation
+
+LENS = Intrinsics.from_fov(160, 120, 45)
+BODY_FROM_OPTICAL = np.array([[0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1.0]])
+
+
+def table_seen_from(pose, height=0.02):
+    depth = (height - pose[2, 3]) / (LENS.rays @ pose[2, :3])
+    depth[50:70, 60:90] -= 0.08
+    frame = Frame(np.zeros((120, 160, 3), np.uint8), 0.0, depth.astype(np.float32), LENS)
+    return fit_table(with_sensor_noise(frame, np.random.default_rng(0)))
+
+
+def handeye2(pose, kind="eye_on_base"):
+    (x, y, z), (qx, qy, qz, qw) = pose[:3, 3], Rotation.from_matrix(pose[:3, :3]).as_quat()
+    return (
+        f"parameters:\n  calibration_type: {kind}\ntransform:\n"
+        f"  rotation: {{w: {qw}, x: {qx}, y: {qy}, z: {qz}}}\n"
+        f"  translation: {{x: {x}, y: {y}, z: {z}}}\n"
+    )
+
+
+def handeye1(pose):
+    values = [*pose[:3, 3], *Rotation.from_matrix(pose[:3, :3]).as_quat()]
+    pairs = sorted(zip(["x", "y", "z", "qx", "qy", "qz", "qw"], values, strict=True))
+    return "eye_on_hand: false\ntransformation:\n" + "".join(f"  {k}: {v}\n" for k, v in pairs)
+
+
+def rows(pose, between=" ", end="\n"):
+    return "".join(between.join(map(str, row)) + end for row in pose.tolist())
+
+
+FORMS = {
+    "camera.calib": handeye2,
+    "old.yaml": handeye1,
+    "bare.json": lambda pose: json.dumps(pose.tolist()),
+    "named.json": lambda pose: json.dumps({"rms": 0.1, "base_from_camera": pose.tolist()}),
+    "plain.yml": lambda pose: f"T: {pose.tolist()}",
+    "opencv.yaml": lambda pose: (
+        f"%YAML:1.0\n---\nT: !!opencv-matrix\n  rows: 4\n  data: {pose.ravel().tolist()}\n"
+    ),
+    "plain.txt": lambda pose: "# base_from_camera\n" + rows(pose),
+    "printed.txt": lambda pose: str(pose),
+    "windows.csv": lambda pose: "\ufeff" + rows(pose, ",", "\r\n"),
+}
+
+
+@pytest.mark.parametrize("name", [*FORMS, "array.npy"])
+def test_every_form_of_file_gives_the_same_pose(tmp_path, camera_pose, name):
+    if name in FORMS:
+        (tmp_path / name).write_text(FORMS[name](camera_pose))
+    else:
+        np.save(tmp_path / name, camera_pose)
+    np.testing.assert_allclose(load_calibration(tmp_path / name), camera_pose, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "cause"),
+    [
+        (
+            "mm.txt",
+            lambda p: rows(p * np.where(np.arange(16) % 4 == 3, [1e3] * 15 + [1], 1).reshape(4, 4)),
+            "millimetres",
+        ),
+        ("t.txt", lambda p: rows(p.T), "transposed"),
+        ("mirror.txt", lambda p: rows(p * [-1, 1, 1, 1]), "mirrored"),
+        ("short.txt", lambda p: rows(p[:3]), "0 matrices"),
+        ("nan.txt", lambda p: rows(p * np.nan), "0 matrices"),
+        ("two.json", lambda p: json.dumps({"a": p.tolist(), "b": p.tolist()}), "2 matrices"),
+        ("wrist.calib", lambda p: handeye2(p, "eye_in_hand"), "on the hand"),
+        ("cut.calib", lambda p: handeye2(p).partition("  translation")[0], "translation"),
+        ("words.txt", lambda p: "camera pose", "Cannot read"),
+        ("alias.yaml", lambda p: "a: &a [1]\nb: *a", "aliases"),
+        ("empty.npy", lambda p: "", "Cannot read"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_cause(tmp_path, camera_pose, name, write, cause):
+    (tmp_path / name).write_text(write(camera_pose))
+    with pytest.raises(InputError, match=cause):
+        load_calibration(tmp_path / name)
+
+
+def test_a_good_calibration_gives_the_tables_height(camera_pose):
+    assert check_calibration(camera_pose, table_seen_from(camera_pose)) == pytest.approx(
+        0.02, abs=5e-4
+    )
+
+
+@pytest.mark.parametrize(
+    ("mistake", "cause"),
+    [
+        (np.linalg.inv, "inverted"),
+        (lambda p: p @ np.linalg.inv(BODY_FROM_OPTICAL), "body frame"),
+        (lambda p: p @ np.diag([1, -1, -1, 1]), "graphics"),
+        (lambda p: BODY_FROM_OPTICAL @ np.linalg.inv(p), "inverted.*body frame"),
+    ],
+)
+def test_the_table_names_a_wrong_convention(camera_pose, mistake, cause):
+    with pytest.raises(InputError, match=cause):
+        check_calibration(mistake(camera_pose), table_seen_from(camera_pose))
+
+
+def test_a_bumped_camera_is_refused(camera_pose):
+    bumped = camera_pose.copy()
+    bumped[:3, :3] @= Rotation.from_euler("x", 7, degrees=True).as_matrix()
+    with pytest.raises(InputError, match=r"7 degrees.*moved"):
+        check_calibration(camera_pose, table_seen_from(bumped))
+
+
+def test_an_inverted_overhead_camera_puts_the_table_behind_the_robot():
+    pose = np.diag([1.0, -1, -1, 1])
+    pose[:3, 3] = 0.5, 0, 0.8
+    assert check_calibration(pose, table_seen_from(pose)) == pytest.approx(0.02, abs=1e-3)
+    with pytest.raises(InputError, match="inverted"):
+        check_calibration(np.linalg.inv(pose), table_seen_from(pose))
+
+
+def test_the_table_frame_has_the_camera_at_its_true_height(camera_pose):
+    pose = table_seen_from(camera_pose).table_from_camera()
+    assert np.linalg.det(pose) == pytest.approx(1)
+    assert transformed(pose, np.zeros(3))[2] == pytest.approx(camera_pose[2, 3] - 0.02, abs=1e-3)
+
+
+def test_distortion_agrees_with_opencv():
+    cv2 = pytest.importorskip("cv2", reason="needs the video extra")
+    lens = Intrinsics(640, 480, 600, 610, 322, 236, (0.1, -0.2, 0.002, -0.001, 0.05))
+    points = np.random.default_rng(0).uniform([-0.3, -0.2, 0.7], [0.3, 0.2, 1], (20, 3))
+    matrix = np.array([[600, 0, 322], [0, 610, 236], [0, 0, 1.0]])
+    pixels = cv2.projectPoints(points, np.zeros(3), np.zeros(3), matrix, lens.distortion)[0][:, 0]
+    np.testing.assert_allclose(lens.project(points), pixels, atol=1e-6)
+    np.testing.assert_allclose(lens.deproject(pixels, points[:, 2]), points, atol=1e-6)
