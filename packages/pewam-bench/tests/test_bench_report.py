@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from pewam_bench.benchmark import NoProgram, compiled_once
 from pewam_bench.options import Setup
 from pewam_bench.records import Record, read_records
 from pewam_bench.report import BEGIN, END, read_report, with_block
@@ -100,3 +101,35 @@ def test_the_figures_in_the_docs_are_those_of_the_committed_records():
     docs = ROOT / "docs" / "benchmarks.md"
     current = with_block(docs, read_report([ROOT / "benchmarks" / "records"]).markdown())
     assert docs.read_text(encoding="utf-8") == current, f"run: pewam-bench report --docs {docs}"
+
+
+def test_a_franka_log_among_the_records_is_passed_over(bench):
+    Path("runs").mkdir()
+    write("runs/a.jsonl")
+    Path("runs/franka-1.json").write_text('{"format": "pewam-franka-log", "version": 1}')
+    assert bench("report", "runs")[1]["runs"][0]["successes"] == 5
+    Path("runs/speed.json").write_text("{")
+    assert "speed.json is not a result" in bench("report", "runs")[1]["error"]
+
+
+def test_the_speed_result_never_replaces_the_program(bench):
+    Path("cup.json").write_text("{}")
+    code, result = bench("speed", "--program", "cup.json", "--out", "cup.json")
+    assert (code, "also an input" in result["error"]) == (2, True)
+
+
+def test_a_task_with_no_program_is_compiled_only_once():
+    tried = []
+
+    @compiled_once
+    def compile_task(task):
+        tried.append(task)
+        if task == "wave":
+            raise NoProgram("nothing moved")
+        return task.upper()
+
+    for _ in range(2):
+        assert compile_task("cup") == "CUP"
+        with pytest.raises(NoProgram, match="nothing moved"):
+            compile_task("wave")
+    assert tried == ["cup", "wave"]

@@ -128,6 +128,9 @@ def test_two_runs_cannot_write_one_file(run_gantry):
     ("arguments", "words"),
     [
         (["sim-pintch"], "sim-pinch, sim-push"),
+        (["sim-pinch", "--episodes", "ten"], "'ten' is not a whole number from 1 to 100000"),
+        (["sim-pinch", "--keypoint-noise", 5], "5 mm is 0.005"),
+        (["sim-pinch", "--polcy", "geometric"], "unrecognized arguments"),
         (["nowhere.py:X"], "no file nowhere.py"),
         (["json:X"], "no Benchmark called 'X'"),
         (["sim-pinch", "--cell", "200"], "matches no cell"),

@@ -58,7 +58,7 @@ def test_a_failed_run_says_why_and_where(capsys):
         (["--push", "5cm"], "invalid float value"),
         (["--seed", "-1"], "--seed is -1"),
         (["--max-steps", "0"], "--max-steps is 0"),
-        (["--robot", "franka"], "choose sim, sim-iiwa"),
+        (["--robot", "frank"], "--robot franka"),
         (["--robot", "missing.xml"], "no MJCF file"),
         (["--video", "run.avi"], ".mp4 or .gif"),
         (["--video", "no/such/folder.mp4"], "folder that exists"),
@@ -72,6 +72,14 @@ def test_bad_input_exits_2_and_names_the_cause(capsys, words, message):
     code, result = report(capsys, *GEOMETRIC, CUP, *words)
     assert (code, result["success"]) == (2, False)
     assert message in result["error"]
+
+
+def test_an_interrupted_run_still_gives_one_object(capsys, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(effect_spec, "load", interrupt)
+    assert report(capsys, *GEOMETRIC, CUP) == (1, {"success": False, "error": "interrupted"})
 
 
 def test_check_finds_what_is_out_of_reach_or_too_wide(capsys, tmp_path):

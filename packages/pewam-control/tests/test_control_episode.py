@@ -74,8 +74,8 @@ def test_a_cut_off_file_is_refused(saved, tmp_path):
 
 
 def test_a_failed_save_leaves_the_old_file(saved, tmp_path, monkeypatch):
-    def disk_full(path, **_):
-        Path(path).write_bytes(b"half")
+    def disk_full(file, **_):
+        file.write(b"half")
         raise OSError(28, "No space left on device")
 
     (path := tmp_path / "old.npz").write_bytes(b"old")

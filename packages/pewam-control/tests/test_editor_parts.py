@@ -95,8 +95,7 @@ def test_a_missing_extra_gives_the_command(monkeypatch, capsys):
 
 
 def test_an_unknown_example_lists_the_known_ones(capsys):
-    with pytest.raises(SystemExit, match="2"):
-        cli.main(["--example", "mug"])
+    assert cli.main(["--example", "mug"]) == 2
     assert "no example 'mug'; choose from cup, door" in capsys.readouterr().err
 
 

@@ -79,29 +79,10 @@ def schema() -> dict[str, Any]:
 
 def write_atomically(text: str, path: str | os.PathLike[str]) -> None:
     """Replace a file in one step, keeping its permissions and any link to it."""
-    from pathlib import Path
+    from .outputs import replacing
 
-    target = Path(path)
-    try:
-        if target.exists() and not target.is_file():  # a pipe or a device has nothing to replace
-            target.write_bytes(text.encode())
-            return
-        target = Path(os.path.realpath(target))
-        partial = target.with_name(f".{os.urandom(6).hex()}.partial")
-        try:
-            with partial.open("xb") as file:
-                if target.exists():
-                    partial.chmod(target.stat().st_mode)
-                file.write(text.encode())
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
-    except OSError as error:
-        problem = f"cannot write it ({error.strerror})"
-        fix = "name a file in a folder that exists and is writable"
-        raise ProgramError("", problem, fix, os.fspath(path)) from error
+    with replacing(path) as scratch:
+        scratch.write_bytes(text.encode())
 
 
 def _check_size(size: int) -> None:

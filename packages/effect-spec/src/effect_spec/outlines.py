@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import cos, sin, tau
 
 from .box import mean_edges
-from .program import Keypoints, Point
+from .program import ROUND, Keypoints, Point
 from .vectors import add, mean, scale
 
 __all__ = ["hull", "surface"]
@@ -15,7 +15,7 @@ _RING = [(cos(tau * i / 32) / 2, sin(tau * i / 32) / 2) for i in range(32)]
 
 def surface(keypoints: Keypoints, shape: str) -> list[Point]:
     """Points whose convex hull is the entity."""
-    if len(keypoints) == 4 or shape not in ("cylinder", "vessel"):
+    if len(keypoints) == 4 or shape not in ROUND:
         return list(keypoints)
     x, y, z = mean_edges(keypoints)
     ends = [add(mean(keypoints), scale(z, half)) for half in (-0.5, 0.5)]

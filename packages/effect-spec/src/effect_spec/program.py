@@ -19,6 +19,7 @@ __all__ = [
     "HOLLOW",
     "JOINT_TYPES",
     "MODES",
+    "ROUND",
     "SHAPES",
     "Contact",
     "Entity",
@@ -36,6 +37,7 @@ Keypoints = tuple[Point, ...]
 
 FRAMES = ("base", "table", "image")
 SHAPES = ("box", "cylinder", "vessel", "bin")
+ROUND = ("cylinder", "vessel")
 HOLLOW = ("vessel", "bin")
 MODES = ("pinch", "push")
 JOINT_TYPES = ("slide", "hinge")
@@ -81,7 +83,7 @@ class Entity(_FreezesMappings):
     @property
     def is_symmetric(self) -> bool:
         """Whether its turn about its own z means nothing."""
-        return self.shape in ("cylinder", "vessel") if self.symmetric is None else self.symmetric
+        return self.shape in ROUND if self.symmetric is None else self.symmetric
 
     @property
     def color(self) -> Point | None:

@@ -13,7 +13,7 @@ from .box import Box
 from .edits.checks import angle, checked, vector
 from .errors import EditError
 from .motion import Motion, tidy
-from .program import HOLLOW, Contact, Entity, Keypoints, Point, Program, Stage
+from .program import HOLLOW, ROUND, Contact, Entity, Keypoints, Point, Program, Stage
 from .vectors import ZERO, Z, add, cross, scale, sub, unit
 
 __all__ = ["DEFAULT_LIFT", "DEFAULT_SIZE", "pick_and_place", "push"]
@@ -101,7 +101,7 @@ def _entity(size: Sequence[float], shape: str) -> Entity:
     if min(sides) < 0.001:
         problem = f"{list(sides)} is not a size"
         raise EditError("size", problem, "give three lengths in metres, each at least 0.001")
-    if shape in ("cylinder", "vessel") and sides[0] != sides[1]:
+    if shape in ROUND and sides[0] != sides[1]:
         raise EditError("size", f"a {shape} is round", "give its diameter for both x and y")
     return Entity(_standing(sides), shape, min(_WALL, min(sides) / 4) if shape in HOLLOW else None)
 

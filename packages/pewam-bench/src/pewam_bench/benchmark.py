@@ -3,20 +3,42 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 from effect_spec import Program
 from pewam_control.failure import Failure
 from pewam_control.geometry import Array
 from pewam_control.protocols import Robot, Scene, SetupError
 
-__all__ = ["Benchmark", "Metrics", "NoProgram", "Start", "Trial"]
+__all__ = ["Benchmark", "Metrics", "NoProgram", "Start", "Trial", "compiled_once"]
+
+Result = TypeVar("Result")
 
 Metrics = Mapping[str, float]
 
 
 class NoProgram(Exception):
     """Raised by `Benchmark.open` when no program expresses the task. The episode is a failure."""
+
+
+def compiled_once(make: Callable[..., Result]) -> Callable[..., Result]:
+    """Like `functools.cache`, but it remembers a `NoProgram` too, which costs the most to find."""
+
+    @cache
+    def attempt(*arguments: object) -> Result | NoProgram:
+        try:
+            return make(*arguments)
+        except NoProgram as error:
+            return NoProgram(str(error))
+
+    def recall(*arguments: object) -> Result:
+        if isinstance(result := attempt(*arguments), NoProgram):
+            raise NoProgram(str(result))
+        return result
+
+    return recall
 
 
 @dataclass(frozen=True)
@@ -75,7 +97,7 @@ class Trial(ABC):
 
     def frame(self) -> Array:
         """The scene now, as (height, width, 3) bytes of RGB."""
-        raise SetupError("This benchmark draws no frames. Leave out --video.")
+        raise SetupError("This benchmark draws no frames. Define `Trial.frame` to get a video.")
 
     def goal_image(self, size: int) -> Array:
         """The demonstration's last frame, for a model that is conditioned on one."""

@@ -123,10 +123,12 @@ def evaluate(run: Evaluation) -> tuple[Path, list[Record]]:
         player = play_elsewhere if run.ray_address else play
         results = parallel_map(player, jobs, run.workers, run.ray_address)
         bar = tqdm(total=len(starts), initial=len(starts) - len(jobs), unit="episode", disable=None)
+        failed = sum(not record.success for record in log.records)
         with closing(results), bar:
             for record in results:
                 log.add(record)
-                bar.set_postfix(failed=sum(not r.success for r in log.records), refresh=False)
+                failed += not record.success
+                bar.set_postfix(failed=failed, refresh=False)
                 bar.update()
     found = {(record.cell, record.episode): record for record in log.records}
     return out, [found[start.cell, start.index] for start in starts]

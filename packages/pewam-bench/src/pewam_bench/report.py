@@ -1,7 +1,9 @@
 """Reads records, and writes their tables into a marked block of a Markdown file."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import filterfalse
 from pathlib import Path
 
 from pewam_control.protocols import SetupError
@@ -32,15 +34,23 @@ class Report:
         return "\n\n".join(table.markdown() for table in self.tables)
 
 
+def _is_another_format(file: Path) -> bool:
+    """A Franka run's log, which also goes under runs/, and a program each name their format."""
+    try:
+        return "format" in json.loads(file.read_bytes())
+    except (OSError, ValueError, TypeError):
+        return False
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    return sorted([*path.glob("*.jsonl"), *filterfalse(_is_another_format, path.glob("*.json"))])
+
+
 def read_report(paths: Sequence[Path]) -> Report:
     """From files of records (.jsonl), results of `speed` (.json) and folders of both."""
-    files = dict.fromkeys(
-        file
-        for path in paths
-        for file in (
-            sorted([*path.glob("*.jsonl"), *path.glob("*.json")]) if path.is_dir() else [path]
-        )
-    )
+    files = dict.fromkeys(file for path in paths for file in _files(path))
     known = built_in()
     runs = [read_records(file) for file in files if file.suffix != ".json"]
     summaries = [summarize(run, known.get(run[0].setup.protocol)) for run in runs if run]

@@ -6,8 +6,6 @@ from dataclasses import asdict, dataclass
 from math import isfinite
 from typing import Any
 
-from scipy.stats import binomtest
-
 from pewam_bench.benchmark import Benchmark
 from pewam_bench.options import Setup
 from pewam_bench.records import Record
@@ -35,6 +33,8 @@ class Tally:
     @property
     def interval(self) -> tuple[float, float]:
         """Wilson's 95% interval for the rate."""
+        from scipy.stats import binomtest  # It takes longer to import than most commands to run.
+
         low, high = binomtest(self.successes, self.episodes).proportion_ci(method="wilson")
         return float(low), float(high)
 

@@ -2,5 +2,7 @@
 
 import os
 
+__all__: list[str] = []
+
 # Otherwise onnxruntime keeps a device id and usage events to send to its makers.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

@@ -9,8 +9,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from pewam_control.bundled import add_program_source
-from pewam_control.console import Parser, UsageError, add_clicks, refuse, say
+from effect_spec.console import Parser, UsageError, refuse, say
+
+from pewam_control.console import add_clicks, add_program_source
 
 __all__ = ["main"]
 
@@ -23,7 +24,6 @@ def _parser() -> argparse.ArgumentParser:
         description="Run an effect program on an arm, closed loop.",
         epilog="Exits 0 on success, 1 if the task was not completed, 2 on bad input or set-up. "
         "Example: pewam-control --robot sim --example cup --video cup.mp4",
-        allow_abbrev=False,
     )
     add = parser.add_argument
     robots = "sim (a Panda; the default), sim-iiwa, sim-gen3, sim-ur5e, your arm's MJCF (.xml)"
@@ -61,7 +61,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except UsageError as error:
         return refuse("pewam-control", error, words)
     except KeyboardInterrupt:
-        return 130
+        return refuse("pewam-control", "interrupted", words, 1)
     for warning in report["warnings"]:
         say(f"pewam-control: warning: {warning}", problem=True)
     say(json.dumps(report) if args.json else _describe(args, report))

@@ -1,22 +1,19 @@
-"""What this package's commands share: bad usage as an exception, and printing that cannot fail."""
+"""The options that several of this package's commands take."""
 
 import argparse
-import json
-import os
-import sys
-from collections.abc import Sequence
-from typing import NoReturn
+from pathlib import Path
 
-__all__ = ["Parser", "UsageError", "add_clicks", "refuse", "say"]
+from pewam_control.bundled import example_names, example_path
+
+__all__ = ["add_clicks", "add_program_source"]
 
 
-class UsageError(Exception):
-    pass
-
-
-class Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise UsageError(f"{message} (see --help)")
+def add_program_source(parser: argparse.ArgumentParser, argument: str) -> None:
+    """Require either a file, as `argument`, or `--example`. Each is parsed to a path."""
+    add = parser.add_mutually_exclusive_group(required=True).add_argument
+    count = None if argument.startswith("-") else "?"
+    add(argument, nargs=count, type=Path, metavar="FILE", help="the effect program")
+    add("--example", type=example_path, metavar="NAME", help=f"a built-in one: {example_names()}")
 
 
 def add_clicks(parser: argparse.ArgumentParser) -> None:
@@ -24,21 +21,3 @@ def add_clicks(parser: argparse.ArgumentParser) -> None:
     text = "a pixel on an entity that the cameras cannot tell from another thing"
     names = ("NAME", "X", "Y")
     parser.add_argument("--click", nargs=3, action="append", default=[], metavar=names, help=text)
-
-
-def say(text: str, *, problem: bool = False) -> None:
-    """An entity's name may hold characters that the terminal's encoding lacks."""
-    stream = sys.stderr if problem else sys.stdout
-    text = text.encode(stream.encoding, "backslashreplace").decode(stream.encoding)
-    try:
-        print(text, file=stream, flush=True)
-    except BrokenPipeError:  # As under `| head`. The exit code still gives the result.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-
-
-def refuse(command: str, error: Exception, words: Sequence[str]) -> int:
-    """Report bad input or set-up, and give the exit code for it."""
-    say(f"{command}: error: {error}", problem=True)
-    if "--json" in words:
-        say(json.dumps({"success": False, "error": str(error)}))
-    return 2

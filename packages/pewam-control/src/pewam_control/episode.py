@@ -116,8 +116,8 @@ class Episode:
             "program": np.array(effect_spec.dumps(self.program)),
             "entities": np.array(list(self.program.entities)),
         }
-        with replacing(path) as partial:
-            np.savez_compressed(partial, **header, **self._arrays())  # type: ignore[arg-type]
+        with replacing(path) as partial, partial.open("wb") as file:
+            np.savez_compressed(file, **header, **self._arrays())  # type: ignore[arg-type]
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Episode":

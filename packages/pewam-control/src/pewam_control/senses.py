@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 
 from pewam_control.geometry import Array, angle, norm
 from pewam_control.protocols import RobotState, SetupError
-from pewam_control.sim.arm import load_arm, quaternion
+from pewam_control.sim.arm import HALF_TURN, load_arm, quaternion
 
 __all__ = ["VIEWS", "Cameras", "Proprioception", "Sighted", "instruction", "read_image", "square"]
 
@@ -23,7 +23,6 @@ Cameras = Callable[[], Array]
 _WORDS, _VOCABULARY = 24, 4096
 _SAME_ARM_M, _SAME_ARM_RAD = 0.025, 0.1
 _MOST_IK_STEPS = 40
-_HALF_TURN = np.diag([-1.0, -1.0, 1.0])
 
 
 @runtime_checkable
@@ -82,7 +81,7 @@ class Proprioception:
         """A parallel hand equals its half turn, which serves when the Panda's wrist runs out."""
         panda, near = self._panda, self._panda.rest if self._joints is None else self._joints
         now, tried = panda.hand(near)[1], []
-        goals = (state.rotation, state.rotation @ _HALF_TURN)
+        goals = (state.rotation, state.rotation @ HALF_TURN)
         for goal in sorted(goals, key=lambda rotation: float(angle(rotation, now))):
             joints = near
             for _ in range(_MOST_IK_STEPS):

@@ -19,7 +19,7 @@ def write_video(
     """Write (height, width, 3) frames of RGB bytes atomically. An MP4 needs even sizes."""
     check_output(path, *SUFFIXES)
     with replacing(path) as partial:
-        (_write_gif if partial.suffix == ".gif" else _write_mp4)(partial, frames, fps)
+        (_write_gif if partial.suffix.lower() == ".gif" else _write_mp4)(partial, frames, fps)
 
 
 def _write_mp4(path: Path, frames: Iterable[Array], fps: int) -> None:

@@ -46,6 +46,7 @@ def test_a_cell_is_read_with_paths_beside_it(tmp_path, data):
         ("version = 1", "version = 2", "version is 2"),
         ("[limits]", "[cameras.wrist]\n[limits]", "a serial of its own"),
         ("[workspace]", 'realtime = "false"\n[workspace]', "true or false"),
+        ("sub/scene.json", "~no-such-user/scene.json", "home directory"),
         ("[limits]", "#" * 70_000, "at most 64 KiB"),
     ],
     ids=lambda value: value[:20],
@@ -78,3 +79,27 @@ def test_with_no_cell_the_command_prints_the_template(tmp_path, monkeypatch, con
 def test_options_of_the_other_kind_of_robot_are_refused(capsys, words):
     assert main(["--example", "cup", *words]) == 2
     assert "means nothing with --robot" in capsys.readouterr().err
+
+
+@pytest.fixture
+def desk(tmp_path, monkeypatch):
+    """A cell's files, with nothing to connect to."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("pewam_control.franka.chores.franky", lambda: None)
+    monkeypatch.setattr("pewam_control.franka.arm.Arm.__init__", lambda *_: pytest.fail("it ran"))
+    (tmp_path / "cell.toml").write_text(GOOD.replace("sub/", ""))
+    for name in ("cube.json", "scene.json", "demo.npz"):
+        (tmp_path / name).write_bytes(example_path("cup").read_bytes())
+
+
+@pytest.mark.parametrize("name", ["cube.json", "./scene.json"])
+def test_the_log_never_replaces_the_program_or_a_calibration(desk, control, name):
+    code, report, _ = control("--log", name, "--policy", "geometric")
+    assert code == 2
+    assert "also an input" in report["error"]
+
+
+def test_a_guided_demonstration_is_not_overwritten(desk, chore):
+    pytest.importorskip("effect_perception", reason="needs the franka extra")
+    code, report = chore("guide", "--program", "cube.json", "--episode", "demo.npz")
+    assert (code, report["error"]) == (2, "demo.npz exists; pass --replace to overwrite it")

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import io
 import json
-import os
 import sys
 from collections.abc import Sequence
 
+from ..console import UsageError, say
 from ..errors import ProgramError
 from . import commands
 from .arguments import parser
 
 __all__ = ["main"]
+
+
+def _refusal(error: ProgramError) -> commands.Report:
+    return commands.Report({"error": commands.as_json(error)}, notes=[f"error: {error}"])
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -22,13 +26,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         arguments = parser().parse_args(words)
         report: commands.Report = getattr(commands, arguments.command)(arguments)
+    except UsageError as error:
+        report = _refusal(ProgramError("", error.problem, error.fix))
     except ProgramError as error:
-        report = commands.Report({"error": commands.as_json(error)}, notes=[f"error: {error}"])
+        report = _refusal(error)
     for note in report.notes:
-        print(f"effect-spec: {note}", file=sys.stderr)
-    try:
-        if output := json.dumps(report.data) if "--json" in words else report.text:
-            print(output.rstrip("\n"), flush=True)
-    except BrokenPipeError:  # as after `| head`; Python would flush again on exit
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        say(f"effect-spec: {note}", problem=True)
+    if output := json.dumps(report.data) if "--json" in words else report.text:
+        say(output.rstrip("\n"))
     return 2 if "error" in report.data else 0

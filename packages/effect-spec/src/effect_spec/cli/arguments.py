@@ -3,23 +3,12 @@
 from __future__ import annotations
 
 import argparse
-import re
-from typing import Any, NoReturn
+from typing import Any
 
-from ..errors import ProgramError
+from ..console import Parser
 from ..program import SHAPES
 
 __all__ = ["parser"]
-
-
-class _Parser(argparse.ArgumentParser):
-    def __init__(self, **options: Any) -> None:
-        super().__init__(allow_abbrev=False, **options)
-        # Older Pythons take -1e-3 for an option.
-        self._negative_number_matcher = re.compile(r"-\.?\d")
-
-    def error(self, message: str) -> NoReturn:
-        raise ProgramError("", message, f"see `{self.prog} --help`")
 
 
 class _Edit(argparse.Action):
@@ -42,7 +31,7 @@ _DEGREES: dict[str, Any] = {"type": _number, "metavar": "DEGREES"}
 
 
 def parser() -> argparse.ArgumentParser:
-    root = _Parser(prog="effect-spec", description="Check, edit, write and draw effect programs.")
+    root = Parser(prog="effect-spec", description="Check, edit, write and draw effect programs.")
     group = root.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, does: str, output: str = "") -> argparse.ArgumentParser:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from .. import drawing, edits, files, summary, templates
 from ..errors import ProgramError
+from ..outputs import check_output
 from ..program import Program
 from ..writing import to_dict
 
@@ -113,18 +114,8 @@ def _apply(program: Program, name: str, value: Any, stage: int | None) -> Progra
 
 
 def _check_output(output: str | None, inputs: Sequence[str]) -> None:
-    if output is None:
-        return
-    try:
-        target = Path(output)
-        usable = target.parent.is_dir() and not target.is_dir()
-        taken = target.exists() and any(Path(p).exists() and target.samefile(p) for p in inputs)
-    except OSError:
-        usable = False
-    if not usable:
-        raise ProgramError("", f"cannot write to {output!r}", "name a file in a folder that exists")
-    if taken:
-        raise ProgramError("", f"{output!r} is an input and would be lost", "give -o another name")
+    if output is not None:
+        check_output(output, inputs=inputs)
 
 
 def _deliver(text: str, output: str | None) -> Report | None:

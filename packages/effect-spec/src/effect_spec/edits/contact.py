@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ..box import Box
 from ..motion import Motion
-from ..program import Point, Program
+from ..program import ROUND, Point, Program
 from ..vectors import Z, add, mean, scale
 from .checks import angle, checked, stage_index, vector
 
@@ -33,7 +33,7 @@ def contact_pivot(program: Program, index: int) -> Point:
     pivot = mean(program.stages[index].contact.points)
     box = Box.of(program.keypoints_before(index)[name])
     up = box.axes[2]
-    is_round = program.entities[name].shape in ("cylinder", "vessel")
+    is_round = program.entities[name].shape in ROUND
     if is_round and abs(up[2]) > _UPRIGHT:
         pivot = add(box.centre, scale(up, (pivot[2] - box.centre[2]) / up[2]))
     return pivot

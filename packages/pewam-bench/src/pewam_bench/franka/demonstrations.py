@@ -11,7 +11,7 @@ from effect_perception.live import View
 from effect_perception.recording import Camera, Prompt, Sam, compile_recording
 from effect_spec import Program
 
-from pewam_bench.benchmark import NoProgram
+from pewam_bench.benchmark import NoProgram, compiled_once
 from pewam_bench.franka.tasks import TASKS, true_program
 from pewam_bench.prompts import box_round
 from pewam_bench.recordings.film import Film
@@ -21,15 +21,9 @@ __all__ = ["compiled_program"]
 _sam = cache(Sam)
 
 
+@compiled_once
 def compiled_program(task: str, dev: bool) -> Program:
     """Development starts have recordings of their own. A failure counts against every episode."""
-    if isinstance(program := _compiled(task, dev), str):
-        raise NoProgram(program)
-    return program
-
-
-@cache
-def _compiled(task: str, dev: bool) -> Program | str:
     # Before any drawing: torch crashes if it loads its compiler after Mesa has loaded its own.
     sam = _sam()
     film = Film(true_program(task), seed=2 * list(TASKS).index(task) + dev)
@@ -42,4 +36,4 @@ def _compiled(task: str, dev: bool) -> Program | str:
         camera = Camera(film.base_from_camera)
         return compile_recording(frames, prompts, camera, name=task, segmenter=sam).program
     except (CompileError, InputError) as error:
-        return str(error)
+        raise NoProgram(str(error)) from error

@@ -19,7 +19,7 @@ from pewam_control.geometry import Array, norm
 from pewam_control.protocols import STEP_S, SetupError
 from pewam_control.sim.depth_camera import DepthCameras, Mount
 
-from pewam_bench.benchmark import Metrics, NoProgram, Start
+from pewam_bench.benchmark import Metrics, NoProgram, Start, compiled_once
 from pewam_bench.libero.demonstrations import record
 from pewam_bench.libero.tasks import Task
 from pewam_bench.libero.trial import LiberoTrial
@@ -43,7 +43,7 @@ def _camera(world: World) -> DepthCameras:
 _live_camera = functools.lru_cache(maxsize=2)(_camera)
 
 
-@functools.cache
+@compiled_once
 def _filmed(task: Task, official: Path | None) -> Program:
     try:
         from effect_perception.recording import Camera, Prompt, Sam, compile_recording

@@ -11,7 +11,7 @@ from effect_spec import Program
 from pewam_control.geometry import Array
 from pewam_control.sim.offscreen import Offscreen
 
-from pewam_bench.benchmark import NoProgram, Start, Trial
+from pewam_bench.benchmark import NoProgram, Start, Trial, compiled_once
 from pewam_bench.libero.demonstrations import record
 from pewam_bench.libero.robot import LiberoRobot
 from pewam_bench.libero.tasks import DEV_STARTS, REPORTED_STARTS, Demo, Task
@@ -27,7 +27,7 @@ def _world(task: Task, arm: str) -> World:
     return World(task, arm)
 
 
-@functools.cache
+@compiled_once
 def _compiled(task: Task, official: Path | None) -> tuple[Demo, Program]:
     demo, recording = record(task, _world(task, "panda"), official)
     try:

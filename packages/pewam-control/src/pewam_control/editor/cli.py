@@ -2,7 +2,6 @@
 
 import argparse
 import signal
-import sys
 import time
 from collections.abc import Sequence
 from contextlib import redirect_stdout, suppress
@@ -11,28 +10,24 @@ from importlib.util import find_spec
 from io import StringIO
 from pathlib import Path
 
-from pewam_control.bundled import add_program_source
+from effect_spec import ProgramError
+from effect_spec.console import Parser, UsageError, refuse, say, within
+
+from pewam_control.console import add_program_source
 
 __all__ = ["main"]
 
 
-def _port(text: str) -> int:
-    if not text.isdecimal() or int(text) > 65535:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a port from 0 to 65535")
-    return int(text)
-
-
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         prog="pewam-edit",
         description="Edit an effect program on a 3D page, served to this computer only.",
         epilog="The original file is never written. Ctrl-C ends it, and keeps unsaved edits.",
-        allow_abbrev=False,
     )
     add_program_source(parser, "program")
     add = parser.add_argument
     add("-o", "--out", type=Path, metavar="FILE", help="default: a new NAME.edited.json")
-    add("--port", type=_port, default=8080, help="or the next free one (default: 8080)")
+    add("--port", type=within(0, 65535), default=8080, help="or the next free one (default: 8080)")
     add("--no-browser", action="store_true", help="only print the page's address")
     add("--robot", default="sim", help="the simulated arm, as for pewam-control (default: sim)")
     add("--policy", choices=("pewam", "geometric"), default="pewam", help="default: pewam")
@@ -41,19 +36,18 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = _parser().parse_args(argv)
-
-    from effect_spec import ProgramError
-
-    from pewam_control.protocols import SetupError
-
     try:
-        _serve(args)
-    except (ProgramError, SetupError) as error:
-        print(f"pewam-edit: error: {error}", file=sys.stderr)
-        return 2
+        args = _parser().parse_args(argv)
+        from pewam_control.protocols import SetupError
+
+        try:
+            _serve(args)
+        except (ProgramError, SetupError) as error:
+            raise UsageError(str(error)) from error
+    except UsageError as error:
+        return refuse("pewam-edit", error, ())
     except KeyboardInterrupt:
-        return 130
+        return 1
     return 0
 
 
@@ -88,7 +82,7 @@ def _serve(args: argparse.Namespace) -> None:
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.default_int_handler)
     with suppress(KeyboardInterrupt):
-        print(f"Editing at {server.url} (Ctrl-C to end)", flush=True)
+        say(f"Editing at {server.url} (Ctrl-C to end)")
         if not args.no_browser:
             webbrowser.open(server.url)
         while True:
@@ -98,4 +92,4 @@ def _serve(args: argparse.Namespace) -> None:
     with redirect_stdout(StringIO()):
         server.stop()
     if kept:
-        print(f"pewam-edit: the unsaved edits are in {kept}", file=sys.stderr)
+        say(f"pewam-edit: the unsaved edits are in {kept}", problem=True)

@@ -102,7 +102,7 @@ def load_cell(path: Path, *, workspace: bool = True) -> Cell:
         raise SetupError(f"{path} is not UTF-8 text: save it as UTF-8") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise SetupError(f"{path} is not valid TOML: {error}") from None
-    except (OSError, SetupError) as error:
+    except (OSError, RuntimeError, SetupError) as error:  # RuntimeError: an unknown ~user.
         raise SetupError(f"{path}: {error}") from None
 
 

@@ -5,11 +5,12 @@ import sys
 from argparse import Namespace
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import effect_spec
+from effect_spec.console import UsageError, say
 
-from pewam_control.console import UsageError, say
 from pewam_control.franka.arm import Arm
 from pewam_control.franka.cell import TEMPLATE, Cell, load_cell
 from pewam_control.franka.envelope import place
@@ -42,6 +43,13 @@ def carry_out(args: Namespace) -> Result:
         return chores[args.command](args, cell)
     except (SetupError, effect_spec.ProgramError) as error:
         raise UsageError(str(error)) from error
+
+
+def _check_new(path: Path, suffix: str, replace: bool) -> None:
+    """What a person made by guiding the arm cannot be made again by running a command."""
+    check_output(path, suffix)
+    if path.exists() and not replace:
+        raise SetupError(f"{path} exists; pass --replace to overwrite it")
 
 
 def _board(args: Namespace) -> Result:
@@ -96,9 +104,7 @@ def _calibrate(args: Namespace, cell: Cell) -> Result:
         raise SetupError(f"give --camera, one of those with a `calibration` line: {sorted(fixed)}")
     if not FEWEST_VIEWS <= args.views <= _MOST_VIEWS:
         raise SetupError(f"--views is {args.views}; it must be {FEWEST_VIEWS} to {_MOST_VIEWS}")
-    check_output(entry.calibration, ".json")
-    if entry.calibration.exists() and not args.replace:
-        raise SetupError(f"{entry.calibration} exists; pass --replace to calibrate again")
+    _check_new(entry.calibration, ".json", args.replace)
     halt = Halt()
     with closing(Arm(cell, halt)) as arm, closing(Feed(entry, lambda: arm.reading.time)) as feed:
         _tell("Guide the board to a pose in view and let go. Ctrl-C ends with the views so far.")
@@ -127,7 +133,7 @@ def _guide(args: Namespace, cell: Cell) -> Result:
     from pewam_control.franka.guiding import record_guided
     from pewam_control.franka.session import Session
 
-    check_output(args.episode, ".npz")
+    _check_new(args.episode, ".npz", args.replace)
     with Session(cell, effect_spec.load(args.program or args.example)) as session:
         if not session.look(clicks_of(session.program, args.click)):
             raise SetupError("\n".join(["a check failed:", *map(str, session.checks)]))

@@ -6,8 +6,9 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from pewam_control.bundled import add_program_source
-from pewam_control.console import Parser, UsageError, add_clicks, refuse, say
+from effect_spec.console import Parser, UsageError, refuse, say
+
+from pewam_control.console import add_clicks, add_program_source
 
 __all__ = ["main"]
 
@@ -17,12 +18,11 @@ def _parser() -> argparse.ArgumentParser:
         prog="pewam-franka",
         description="Set up and look after a Franka cell. No command here moves the arm.",
         epilog="To run a program: pewam-control --robot franka --program FILE",
-        allow_abbrev=False,
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, text: str, *, cell: bool = True) -> argparse.ArgumentParser:
-        sub = commands.add_parser(name, help=text, description=text, allow_abbrev=False)
+        sub = commands.add_parser(name, help=text, description=text)
         if cell:
             place = "the robot cell (default: cell.toml)"
             sub.add_argument("--cell", type=Path, default="cell.toml", metavar="FILE", help=place)
@@ -45,6 +45,7 @@ def _parser() -> argparse.ArgumentParser:
     add_program_source(guide, "--program")
     add = guide.add_argument
     add("--episode", type=Path, required=True, metavar="FILE", help="the .npz to write")
+    add("--replace", action="store_true", help="overwrite that file")
     add_clicks(guide)
     add = command(
         "drill", "test stops and limits on franky-sim, with no robot", cell=False
@@ -64,7 +65,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except UsageError as error:
         return refuse("pewam-franka", error, words)
     except KeyboardInterrupt:
-        return 130
+        return refuse("pewam-franka", "interrupted", words, 1)
     report = {"success": True, **report}
     say(json.dumps(report) if args.json else text)
     return 0 if report["success"] else 1

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from effect_spec import Program
+from effect_spec.console import say
 
-from pewam_control.console import say
 from pewam_control.franka.cell import Cell, load_cell
 from pewam_control.franka.library import franky
 from pewam_control.franka.ramp import cruise
@@ -27,9 +27,10 @@ _RUNS = Path("runs")
 
 def run_command(args: argparse.Namespace, program: Program, policy: Policy) -> Report:
     cell = load_cell(args.cell or Path("cell.toml"))
+    inputs = [args.program or args.example, *(c.calibration for c in cell.cameras.values())]
     for path, suffixes in ((args.log, [".json"]), (args.episode, [".npz"]), (args.video, SUFFIXES)):
         if path:
-            check_output(path, *suffixes)
+            check_output(path, *suffixes, inputs=inputs)
     franky()
 
     from pewam_control.camera_scene import clicks_of

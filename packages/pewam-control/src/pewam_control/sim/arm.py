@@ -10,12 +10,12 @@ from pewam_control.geometry import UP, Array, about_z, angle, from_rotvec, norm,
 from pewam_control.protocols import HAND_DOWN, STEP_S, Limits, SetupError
 from pewam_control.sim.mjcf import FLANGE, arm_spec, hand_spec
 
-__all__ = ["Arm", "load_arm", "quaternion"]
+__all__ = ["HALF_TURN", "Arm", "load_arm", "quaternion"]
 
 _HAND = "pewam_hand"
 _DEFAULT_SPEED = 3.0
 _FINGERTIP = 0.009
-_HALF_TURN = np.diag([-1.0, -1.0, 1.0])
+HALF_TURN: Array = np.diag([-1.0, -1.0, 1.0])
 _ONE_DOF = (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE)
 
 
@@ -76,7 +76,7 @@ class Arm:
         for attempt in range(tries):
             start = rng.uniform(low, high) if attempt else self.rest.clip(low, high)
             now = self.hand(start)[1]
-            for goal in sorted((rotation, rotation @ _HALF_TURN), key=lambda r: angle(r, now)):
+            for goal in sorted((rotation, rotation @ HALF_TURN), key=lambda r: angle(r, now)):
                 joints = start
                 for _ in range(60):
                     joints = self.step(joints, position, goal)

@@ -6,7 +6,7 @@ Nothing here is shared with the loop's anchoring, so that a fault there cannot e
 from typing import NamedTuple
 
 import numpy as np
-from effect_spec import Program
+from effect_spec import Joint, Program
 
 from pewam_control.failure import Failure, Kind
 from pewam_control.geometry import (
@@ -89,7 +89,7 @@ class _StageRecord:
                 parent = Box.of(keypoints[:, list(before).index(joint.parent)])
                 self.live = _carried(self.live, parent, zero)
                 frames = _carried(frames, box_of(before[joint.parent]), zero)
-            frames = self._on_joint(frames)
+            frames = self._on_joint(frames, joint)
             self.start, self.track = frames[0], frames[1:-1]
             self.terminal = np.broadcast_to(frames[-1], self.live.shape)
         else:
@@ -179,12 +179,11 @@ class _StageRecord:
             live.mean(-2, keepdims=True) + own @ swing(*ups).swapaxes(-1, -2) - wanted
         )
 
-    def _on_joint(self, frames: Array) -> Array:
+    def _on_joint(self, frames: Array, joint: Joint) -> Array:
         """The nearest poses that the joint allows, so that only its position is judged."""
-        assert self.entity.joint is not None
         zero, poses = box_of(self.entity.keypoints), Box.of(frames)
-        axis, origin = unit(np.array(self.entity.joint.axis)), np.array(self.entity.joint.origin)
-        if self.entity.joint.type == "slide":
+        axis, origin = unit(np.array(joint.axis)), np.array(joint.origin)
+        if joint.type == "slide":
             slid = dot(poses.centre - zero.centre, axis)[:, None, None] * axis
             return np.asarray(zero.keypoints() + slid)
         turns = dot(to_rotvec(poses.rotation @ zero.rotation.T), axis)

@@ -32,7 +32,8 @@ def arm_spec(robot: str, *, visuals: bool = False) -> mujoco.MjSpec:
     path = _ASSETS / "panda.xml" if robot == "sim" else Path(robot)
     if path.suffix != ".xml":
         raise SetupError(
-            f"unknown robot {robot!r}: choose {', '.join(ROBOTS)} or an MJCF file ending in .xml"
+            f"unknown robot {robot!r}: choose {', '.join(ROBOTS)} or an MJCF file ending in .xml. "
+            "A real arm is `pewam-control --robot franka`"
         )
     if not path.is_file():
         raise SetupError(f"there is no MJCF file at {robot}; check the path")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from effect_spec import Entity, Program
-from effect_spec.program import HOLLOW
+from effect_spec.program import HOLLOW, ROUND
 
 from pewam_control.geometry import CORNERS, UP, Array, Box, cross, from_rotvec, norm, unit
 
@@ -14,7 +14,6 @@ __all__ = ["EDGES", "HOLLOW", "ROUND", "Part", "box_of", "parts_of", "wall_of"]
 
 EDGES = [(a, b) for a in range(8) for b in range(a) if np.abs(CORNERS[a] - CORNERS[b]).sum() == 2]
 """The pairs of keypoints that a box's edges join."""
-ROUND = ("vessel", "cylinder")
 _DEFAULT_WALL = 0.004
 _FACETS = 16
 _THINNEST = 0.0005

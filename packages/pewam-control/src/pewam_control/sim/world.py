@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import mujoco
 import numpy as np
-from effect_spec import Entity, Program
+from effect_spec import Entity, Joint, Program
 
 from pewam_control.geometry import UP, Array, Box, norm, unit
 from pewam_control.protocols import STEP_S, SetupError
@@ -180,7 +180,7 @@ def _add_entity(
     body = parent.add_body(name=body_name(program, name), pos=position, quat=quaternion(rotation))
     bodies[name] = body
     if joint:
-        _add_joint(body, entity, box)
+        _add_joint(body, joint, box)
     elif not entity.fixed:
         body.add_freejoint()
     parts = parts_of(program, name)
@@ -210,14 +210,13 @@ def _add_part(spec: mujoco.MjSpec, body: mujoco.MjsBody, part: Part) -> mujoco.M
     return geom
 
 
-def _add_joint(body: mujoco.MjsBody, entity: Entity, box: Box) -> None:
+def _add_joint(body: mujoco.MjsBody, given: Joint, box: Box) -> None:
     """A joint that takes about 2 N at the entity's far edge to move, and stays where it is left."""
-    assert entity.joint is not None
-    axis = unit(np.array(entity.joint.axis)) @ box.rotation
-    origin = (np.array(entity.joint.origin) - box.centre) @ box.rotation
+    axis = unit(np.array(given.axis)) @ box.rotation
+    origin = (np.array(given.origin) - box.centre) @ box.rotation
     joint = body.add_joint(axis=axis, pos=origin)
     lever = 1.0
-    if entity.joint.type == "hinge":
+    if given.type == "hinge":
         spokes = (box.keypoints() - box.centre) @ box.rotation - origin
         lever = float(norm(spokes - np.outer(spokes @ axis, axis)).max())
     else:
@@ -226,8 +225,8 @@ def _add_joint(body: mujoco.MjsBody, entity: Entity, box: Box) -> None:
     joint.frictionloss, joint.armature = 2.0 * lever, 0.2 * lever**2
     joint.solref_friction = joint.solref_limit = (0.01, 1.0)
     joint.solimp_friction[:2] = joint.solimp_limit[:2] = (0.99, 0.999)
-    if entity.joint.range:
-        joint.range = entity.joint.range
+    if given.range:
+        joint.range = given.range
     body.gravcomp = 1.0
 
 

@@ -7,7 +7,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import IO, Any, cast
 
 import numpy as np
 
@@ -35,9 +35,9 @@ class Child:
 
     def call(self, name: str, **arguments: Any) -> Any:
         """A reply of bytes follows its line raw."""
-        requests, replies = self._process.stdin, self._process.stdout
-        assert requests is not None
-        assert replies is not None
+        requests, replies = (
+            cast(IO[bytes], p) for p in (self._process.stdin, self._process.stdout)
+        )
         with self._turn:
             with suppress(BrokenPipeError):
                 requests.write(_line([name, arguments]))
