@@ -43,6 +43,8 @@ def test_a_cell_is_read_with_paths_beside_it(tmp_path, data):
         ("speed = 0.1", "speed = nan", "limits.speed is nan"),
         ("speed = 0.1", "speed = 2", "0.05 to 0.5"),
         ("speed = 0.1", "track_age = true", "limits.track_age is True"),
+        ("speed = 0.1", 'speed = "0.1"', "must be a number"),
+        ("version = 1", "", "version is missing"),
         ("version = 1", "version = 2", "version is 2"),
         ("[limits]", "[cameras.wrist]\n[limits]", "a serial of its own"),
         ("[workspace]", 'realtime = "false"\n[workspace]', "true or false"),

@@ -109,7 +109,8 @@ def load_cell(path: Path, *, workspace: bool = True) -> Cell:
 def _cell(document: Any, folder: Path, needs_workspace: bool) -> Cell:
     top = _table(document, "the file", "version", "robot", "workspace", "cameras", "limits")
     if top.get("version") != 1:
-        raise SetupError(f"version is {top.get('version', 'missing')!r}; write `version = 1`")
+        found = repr(top["version"]) if "version" in top else "missing"
+        raise SetupError(f"version is {found}; write `version = 1`")
     robot = _table(top.get("robot", {}), "[robot]", "address", "realtime")
     address, realtime = _text(robot.get("address"), "robot.address"), robot.get("realtime", True)
     if not isinstance(realtime, bool):
@@ -158,8 +159,9 @@ def _text(value: Any, place: str) -> str:
 
 def _number(value: Any, place: str, least: float, most: float) -> float:
     if type(value) not in (int, float) or not least <= value <= most:
+        wanted = f"a number from {least:g} to {most:g}"
         units = "in metres, radians, newtons and seconds"
-        raise SetupError(f"{place} is {value!r}; it must be {least:g} to {most:g} ({units})")
+        raise SetupError(f"{place} is {value!r}; it must be {wanted} ({units})")
     return float(value)
 
 
