@@ -1,12 +1,14 @@
 """Where entities may be moved before and during a run without making the program impossible."""
 
+from collections import defaultdict
 from collections.abc import Mapping
+from functools import lru_cache
 from itertools import combinations
 
 import numpy as np
-from effect_spec import Entity, Program
+from effect_spec import Entity, Keypoints, Program
 
-from pewam_control.geometry import Array, norm
+from pewam_control.geometry import Array, Box, norm
 from pewam_control.protocols import Limits
 from pewam_control.sim.shapes import HOLLOW, ROUND, box_of, wall_of
 
@@ -19,18 +21,23 @@ _TURNS = np.linspace(0, 2 * np.pi, 120, endpoint=False)
 _DIRECTIONS = np.stack([np.cos(_TURNS), np.sin(_TURNS), 0 * _TURNS], 1)
 
 
-def support_of(program: Program, poses: Mapping[str, object], name: str) -> str | None:
+@lru_cache(maxsize=1024)
+def _standing(keypoints: Keypoints) -> tuple[Box, float]:
+    """The box, and the height of its lowest corner."""
+    box = box_of(keypoints)
+    return box, float(box.keypoints()[:, 2].min())
+
+
+def support_of(program: Program, poses: Mapping[str, Keypoints], name: str) -> str | None:
     """The entity that this one stands on or in; None for the table."""
-    own = box_of(poses[name])
-    foot = np.array([*own.centre[:2], own.keypoints()[:, 2].min()])
-    below = {}
+    own, level = _standing(tuple(map(tuple, poses[name])))
+    foot, below = np.array([*own.centre[:2], level]), {}
     for other, entity in program.entities.items():
-        box = box_of(poses[other])
-        local = (foot - box.centre) @ box.rotation
-        bottom = box.keypoints()[:, 2].min()
+        box, bottom = _standing(tuple(map(tuple, poses[other])))
         inside = entity.shape in HOLLOW and (own.half[:2].min() < box.half[:2].min())
-        above = foot[2] > bottom + (-0.001 if inside else 0.002)
-        if other != name and above and (np.abs(local) < box.half + 0.006).all():
+        if other == name or level <= bottom + (-0.001 if inside else 0.002):
+            continue
+        if (np.abs((foot - box.centre) @ box.rotation) < box.half + 0.006).all():
             below[other] = bottom
     return max(below, key=below.__getitem__, default=None)
 
@@ -70,6 +77,11 @@ class Layout:
             self._reached.append(places[name])
             self._pairs += [((name, *places[name]), (b, *places[b])) for b in places if b != name]
         self._prints: dict[int, Array] = {}
+        self._gaps: dict[int, float] = {}
+        self._pairs_of: dict[str | None, list[int]] = defaultdict(list)
+        for number, (first, second) in enumerate(self._pairs):
+            for anchor in {first[1], second[1]}:
+                self._pairs_of[anchor].append(number)
 
     def is_loose(self, name: str) -> bool:
         entity = self.program.entities[name]
@@ -85,7 +97,8 @@ class Layout:
     def jitter(self, radius: float, rng: np.random.Generator) -> None:
         """Draw each group's offset uniformly from the part of the disc that leaves room."""
         loose = [name for name in self.program.entities if self.is_loose(name)]
-        roots = [n for n in loose if not any(n in self.group(o) for o in loose if o != n)]
+        riders = {member for name in loose for member in self.group(name)[1:]}
+        roots = [name for name in loose if name not in riders]
         # In the second pass, each group meets its neighbours where they now are.
         for root in 2 * [roots[i] for i in rng.permutation(len(roots))]:
             moves = _ring(rng) * radius * np.sqrt(rng.random((_DRAWS, 1))) - self.offsets[root]
@@ -116,17 +129,24 @@ class Layout:
                 near, far = np.array([0.36, 0.78]) * self.limits.reach
                 moved = norm(out + shift(anchor))
                 allowed &= (moved >= min(near, norm(out))) & (moved <= max(far, norm(out)))
-        for (a, a_anchor, a_points), (b, b_anchor, b_points) in self._pairs:
-            if (a_anchor in group) != (b_anchor in group):
-                first, second = self._print(a, a_points), self._print(b, b_points)
-                moved = first + (shift(a_anchor) - shift(b_anchor)) @ _DIRECTIONS.T
-                if (gap := float(_gap(first, second))) > -0.002:
-                    allowed &= _gap(moved, second) >= min(ROOM, gap)
-                    continue
-                # One is over the other, so the smaller stays as well inside the larger as it was.
-                sign, outer = (1, b) if first.mean() < second.mean() else (-1, a)
-                margin = min(float((sign * (second - first)).min()), self._margin(outer))
-                allowed &= (sign * (second - moved)).min(-1) >= margin
+        farthest = float(norm(moves).max() + 2 * norm(np.array([*self.offsets.values()])).max())
+        for number in (number for member in group for number in self._pairs_of[member]):
+            (a, a_anchor, a_points), (b, b_anchor, b_points) = self._pairs[number]
+            if (gap := self._gaps.get(number)) is None:
+                prints = self._print(a, a_points), self._print(b, b_points)
+                gap = self._gaps[number] = float(_gap(*prints))
+            # A group moves as one, and no move brings a distant pair near.
+            if (a_anchor in group) == (b_anchor in group) or gap > ROOM + farthest + 1e-9:
+                continue
+            first, second = self._print(a, a_points), self._print(b, b_points)
+            moved = first + (shift(a_anchor) - shift(b_anchor)) @ _DIRECTIONS.T
+            if gap > -0.002:
+                allowed &= _gap(moved, second) >= min(ROOM, gap)
+                continue
+            # One is over the other, so the smaller stays as well inside the larger as it was.
+            sign, outer = (1, b) if first.mean() < second.mean() else (-1, a)
+            margin = min(float((sign * (second - first)).min()), self._margin(outer))
+            allowed &= (sign * (second - moved)).min(-1) >= margin
         return allowed
 
     def _margin(self, name: str) -> float:
