@@ -25,8 +25,8 @@ def test_paired_demonstrations_differ_in_their_grasp_and_not_in_their_effect(ben
     assert "already there" in bench(*words)[1]["error"]
 
 
-def test_the_tuned_path_is_a_graph_and_the_baseline_is_the_papers(monkeypatch, request):
-    request.addfinalizer(lambda threads=torch.get_num_threads(): torch.set_num_threads(threads))
+def test_the_tuned_path_is_a_graph_and_the_baseline_is_the_papers(monkeypatch):
+    monkeypatch.setattr(paper_speed, "_THREADS", torch.get_num_threads())
     small = RECIPES["paper-small"]
     network = replace(small.network, depth=1, encoder_depth=1)
     monkeypatch.setattr(paper_speed, "RECIPE", replace(small, network=network))

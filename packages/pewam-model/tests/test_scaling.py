@@ -23,7 +23,7 @@ def two_ranks(*words):
     listener = socket.create_server(("127.0.0.1", 0))
     port = listener.getsockname()[1]
     store = torch.distributed.TCPStore(
-        "127.0.0.1", port, is_master=True, master_listen_fd=listener.detach(), use_libuv=False
+        "127.0.0.1", port, is_master=True, master_listen_fd=listener.detach()
     )
     shared = os.environ | {
         "MASTER_ADDR": "127.0.0.1",

@@ -2,8 +2,10 @@
 
 import hashlib
 import os
+import sys
 import threading
 from collections.abc import Mapping
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -86,7 +88,8 @@ def _load(onnxruntime: Any, path: Path, device: str, threads: int) -> Any:
     if DEVICES[device] not in onnxruntime.get_available_providers():
         raise SetupError(f"this onnxruntime has no {DEVICES[device]}. {_GPU_FIX}")
     try:
-        onnxruntime.preload_dlls()
+        with redirect_stdout(sys.stderr):
+            onnxruntime.preload_dlls()
         session = _session(onnxruntime, path, device, 1, about.get("precision"))
     except Exception as error:
         raise SetupError(f"{path} cannot run wholly on {device}: {error}\n{_GPU_FIX}") from error

@@ -60,7 +60,7 @@ def predict(
     generator = torch.Generator().manual_seed(seed)
     noise = torch.randn(count, sum(STREAMS.values()), generator=generator).to(device)
     parts = []
-    for rows in torch.arange(count).split(_AT_ONCE):
+    for rows in torch.split(torch.arange(count), _AT_ONCE):
         batch = {name: values[rows].to(device) for name, values in windows.items()}
         with torch.no_grad():
             parts.append(_predict(network, batch, query, noise[rows], steps))

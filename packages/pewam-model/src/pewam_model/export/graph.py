@@ -91,7 +91,7 @@ def quantise(
 ) -> onnx.ModelProto:
     """The large matrices as int8, with activations scaled at run time. It is for a CPU.
 
-    Convolutions gain only from fixed scales, so they stay fp32 unless there are inputs to set those.
+    Convolutions gain only from fixed scales, so they stay fp32 with no inputs to set those.
     """
     from onnxruntime import quantization
 

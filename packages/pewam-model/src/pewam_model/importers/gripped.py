@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 from effect_perception import Demonstration, Hand, Touch
 from pewam_control.geometry import Array, Box, norm
-from scipy.ndimage import find_objects, label
 
 __all__ = ["gripped"]
 
@@ -27,7 +26,8 @@ def gripped(
     across = rotation[:, :, 1]
     tips = position[:, None] + np.array([[-0.5], [0.5]]) * (opening[:, None] * across)[:, None]
     hands = [Hand((), pair, axes[:, 2]) for pair, axes in zip(tips, rotation, strict=True)]
-    for (closed,) in find_objects(label(squeezing)[0]):
+    edges = np.flatnonzero(np.diff(squeezing, prepend=False, append=False)).tolist()
+    for closed in map(slice, edges[::2], edges[1::2]):
         name = min(
             tracks, key=lambda name: _gap(position[closed.start], tracks[name][closed.start])
         )
