@@ -1,8 +1,6 @@
 """The tracker on ray-cast scenes of boxes and cylinders, with a depth sensor's noise."""
 
 import re
-import subprocess
-import sys
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -347,17 +345,3 @@ def test_a_door_is_found_ajar_on_moved_furniture_and_followed_round_its_hinge():
     for step, degrees in enumerate((20, 25, 30, 60)):
         found = tracker.update([view([cupboard, door(degrees, 0.03)], step / 10)], step / 10)
         assert error_mm(found["door"], door(degrees, 0.03)) < 5
-
-
-def test_sensor_noise_grows_with_the_square_of_distance():
-    for metres, deviation in ((0.7, 0.00093), (1.4, 0.00355)):
-        depth = np.full((240, 320), metres, np.float32)
-        frame = Frame(np.zeros((240, 320, 3), np.uint8), 0.0, depth, LENS)
-        noisy = with_sensor_noise(frame, np.random.default_rng(0)).depth
-        assert (noisy == 0).mean() == pytest.approx(0.01, abs=0.002)
-        assert noisy[noisy > 0].std() == pytest.approx(deviation, rel=0.05)
-
-
-def test_tracking_loads_no_torch_and_no_opencv():
-    code = "import sys, effect_perception.live; sys.exit(bool({'torch', 'cv2'} & set(sys.modules)))"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

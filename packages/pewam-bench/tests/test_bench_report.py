@@ -9,6 +9,7 @@ from pewam_bench.options import Setup
 from pewam_bench.records import Record, read_records
 from pewam_bench.report import BEGIN, END, read_report, with_block
 from pewam_bench.summary import Tally
+from scipy.stats import binomtest
 
 ROOT = Path(__file__).parents[3]
 SETUP = Setup("kitchen", "pewam", "c0de", {"mujoco": "3.3.0"}, model="abc123")
@@ -24,10 +25,8 @@ def write(path, setup=SETUP, cell="cup"):
 
 @pytest.mark.parametrize(("k", "n"), [(0, 10), (5, 10), (89, 90), (30, 30)])
 def test_intervals_are_wilsons(k, n):
-    z, p = 1.959964, k / n
-    middle, half = p + z * z / (2 * n), z * (p * (1 - p) / n + z * z / (4 * n * n)) ** 0.5
-    expected = [(middle + sign * half) / (1 + z * z / n) for sign in (-1, 1)]
-    assert Tally(k, n, {}).interval == pytest.approx(expected, abs=1e-6)
+    expected = tuple(binomtest(k, n).proportion_ci(method="wilson"))
+    assert Tally(k, n, {}).interval == pytest.approx(expected, abs=1e-12)
 
 
 def test_records_survive_a_byte_order_mark_and_crlf(tmp_path):

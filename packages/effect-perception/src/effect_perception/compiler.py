@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from effect_spec import Joint, Program, ProgramError, Stage, validate
+from effect_spec.program import HOLLOW
 
 from effect_perception.clearance import cleared, lined_up
 from effect_perception.contacts import contact_of
@@ -59,7 +60,7 @@ def _free_effect(
     support = support_of(motion, landmarks, act.rest)
     path = join(*(poses[hold.frames] for hold in act.holds))
     let_go, landed, end = poses[last.last], poses[last.rest], poses[act.rest]
-    contained = support is not None and support.entity.shape in ("vessel", "bin")
+    contained = support is not None and support.entity.shape in HOLLOW
     tolerance = _LOOSE if contained else None
     tumbled = let_go.axes[2] @ landed.axes[2] < 0.8
     fell = last.pinch and let_go.centre[2] - landed.centre[2] > _DROP

@@ -2,6 +2,7 @@
 
 import numpy as np
 from effect_spec import Entity
+from effect_spec.program import ROUND
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
@@ -35,7 +36,7 @@ class Motion:
 
     @property
     def is_round(self) -> bool:
-        return self.entity.shape in ("cylinder", "vessel")
+        return self.entity.shape in ROUND
 
     def frames(self, seconds: float) -> int:
         return max(1, round(seconds * self.rate_hz))

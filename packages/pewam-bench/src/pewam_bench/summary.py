@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from math import isfinite
+from math import isfinite, sqrt
+from statistics import NormalDist
 from typing import Any
 
 from pewam_bench.benchmark import Benchmark
@@ -11,6 +12,8 @@ from pewam_bench.options import Setup
 from pewam_bench.records import Record
 
 __all__ = ["Summary", "Tally", "summarize"]
+
+_Z = NormalDist().inv_cdf(0.975)
 
 
 @dataclass(frozen=True)
@@ -32,11 +35,12 @@ class Tally:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Wilson's 95% interval for the rate."""
-        from scipy.stats import binomtest  # It takes longer to import than most commands to run.
-
-        low, high = binomtest(self.successes, self.episodes).proportion_ci(method="wilson")
-        return float(low), float(high)
+        """Wilson's 95% interval for the rate. SciPy's takes longer to import than a report."""
+        n, spread = self.episodes, _Z**2 / self.episodes
+        middle = self.rate + spread / 2
+        half = sqrt(spread * self.rate * (1 - self.rate) + spread**2 / 4)
+        low, high = (middle - half) / (1 + spread), (middle + half) / (1 + spread)
+        return low if self.successes else 0.0, high if self.successes < n else 1.0
 
     @property
     def count(self) -> str:

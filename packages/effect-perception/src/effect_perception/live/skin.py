@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from effect_spec import Entity
-from effect_spec.program import HOLLOW
+from effect_spec.program import HOLLOW, ROUND
 from scipy.spatial import KDTree
 
 from effect_perception.demonstration import Array
@@ -42,7 +42,7 @@ class Skin:
 
 
 def is_round(entity: Entity) -> bool:
-    return entity.shape in ("cylinder", "vessel")
+    return entity.shape in ROUND
 
 
 def _spacing(half: Array) -> float:
