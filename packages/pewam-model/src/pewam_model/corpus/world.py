@@ -31,11 +31,12 @@ def realised(seen: Observation, lesson: Lesson) -> Array:
     slid = Box(centre, rotation, live.half[:, None]).keypoints()
     engaged, push = flag(seen, "engaged"), flag(seen, "push")
     cases = [~engaged, ~push, seen.joint[:, 0, :2].sum(-1) > 0.5]
-    return np.select(
+    chosen: Array = np.select(
         [case[:, None, None, None] for case in cases],
         [seen.entity[:, None], carried, seen.window],
         slid,
     )
+    return chosen
 
 
 class _Episode:
