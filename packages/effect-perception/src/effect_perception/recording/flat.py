@@ -26,7 +26,7 @@ _FACE = [1, 0, 5, 4]
 
 
 def _on_wall(pixels: Array, metres: float) -> Array:
-    return np.stack([pixels[..., 0], 0 * pixels[..., 0], -pixels[..., 1]], axis=-1) * metres
+    return np.asarray(pixels @ np.array([[metres, 0, 0], [0, 0, -metres]]))
 
 
 def _fingers(outline: Outline, move: Move) -> Array:

@@ -83,7 +83,7 @@ def _flight(outline: Outline, move: Move, start: Standing, end: Standing, view: 
 
 def _touched(pixels: Array, surface: Array, view: Viewpoint) -> Array:
     """The nearest of the surface's points under each pixel."""
-    nearest = KDTree(view.project(surface)).query(pixels, list(range(1, 7)))[1]
+    nearest = np.asarray(KDTree(view.project(surface)).query(pixels, list(range(1, 7)))[1])
     depths = np.linalg.norm(surface[nearest] - view.eye, axis=2)
     return np.asarray(surface[nearest[np.arange(len(nearest)), depths.argmin(1)]])
 

@@ -51,7 +51,7 @@ class Outline(NamedTuple):
         canvas[y, x] = 0
         thin = max(1, min(canvas.shape) // 25)
         solid = grown(grown(np.pad(canvas > 0, 1), -thin), thin)
-        labels = cv2.connectedComponents(solid.view(np.uint8))[1]
+        labels: Array = cv2.connectedComponents(solid.view(np.uint8))[1]
         sizes = np.bincount(labels[solid], minlength=1)
         return np.asarray(pixels_of(solid & (sizes[labels] > 0.4 * sizes.max())) + corner - 1)
 
@@ -93,12 +93,12 @@ def fit_reach(
         costs = np.sign(short) * limit * np.sqrt(np.log1p((short / limit) ** 2))
         return np.concatenate([costs, (numbers - start) / slack])
 
-    best = least_squares(residuals, start, x_scale=slack, max_nfev=40, ftol=1e-4).x
+    best = least_squares(residuals, start, x_scale=slack, max_nfev=40, ftol=1e-4).x  # type: ignore[operator]
     return best, reach_of(draw(best)) - seen
 
 
 def _bounds_middle(pixels: Array) -> Array:
-    return np.asarray(pixels.min(0) + pixels.max(0)) / 2
+    return np.asarray((pixels.min(0) + pixels.max(0)) / 2)
 
 
 def follow_outline(sightings: Sequence[Sighting], times: Array) -> Outline:
@@ -122,7 +122,7 @@ def follow_outline(sightings: Sequence[Sighting], times: Array) -> Outline:
         return np.asarray(np.linalg.norm(path[a, :2] - path[b, :2], axis=1) + turns)
 
     moves = find_moves(times[[sighting.frame for sighting in seen]], apart, 0.4 * size)
-    rests = []
+    rests: list[int] = []
     for rest in rests_of(moves, len(seen)):
         rests.append(clearest(rest, areas) if rests else 0)
         start = path[rests[-1]] * [1, 1, 1, abs(path[rests[-1], 3]) > 0.3]

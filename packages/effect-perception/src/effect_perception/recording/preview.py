@@ -60,7 +60,8 @@ def _draw_program(canvas: Array, result: Compiled, frame: int) -> None:
         if away < np.ptp(now, axis=0).max() / 2:
             for point in pixels(points):
                 _line(canvas, np.array([point, point]), _CONTACT, 6)
-        _label(canvas, str(number), *pixels(np.mean(stage.track[len(stage.track) // 2], 0)), _TRACK)
+        x, y = pixels(np.mean(stage.track[len(stage.track) // 2], 0))
+        _label(canvas, str(number), x, y, _TRACK)
     for number, track in enumerate(result.tracks.values()):
         _box(canvas, pixels(track[frame]), _COLOURS[number % len(_COLOURS)])
 

@@ -1,6 +1,7 @@
 """Hands out a recording a few frames at a time, at the size that it is worked on."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import lru_cache
 from math import ceil
 
@@ -42,7 +43,7 @@ def chunks(first: Image, rest: Iterable[Image]) -> Iterator[list[Image]]:
     chunk = [first]
     for image in rest:
         if image.time <= chunk[-1].time:
-            image = type(image)(**(vars(image) | {"time": chunk[-1].time + 1e-3}))
+            image = replace(image, time=chunk[-1].time + 1e-3)
         chunk.append(image)
         if image.time - chunk[0].time > _KEY_S - 0.01 or len(chunk) == _MOST_IN_A_CHUNK:
             yield chunk

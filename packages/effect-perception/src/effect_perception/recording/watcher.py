@@ -145,12 +145,14 @@ class Watcher:
         """For when the segmenter gives up on something that is in plain view."""
         like = Colours(self._seen.color, self.mask).like(now.color, window) & ~others
         arrived = like & changed(self._first[0], now, window)
+        # With more of its colour about than it has itself, colour cannot say which is which.
+        if self._mistaken or arrived.sum() > 1.4 * self._area:
+            return np.zeros_like(like)
         mask = self._own_parts(grown(grown(grown(arrived, 2), -4), 2), now, window, others)
         return mask if 0.5 * self._area < mask.sum() < 1.4 * self._area else np.zeros_like(mask)
 
-    def _never_left(self, now: Image, mask: Array) -> bool:
-        """Whether it is still to be seen where it last rested, though the mask is elsewhere."""
-        was, there = self._rest
+    def _never_left(self, was: Image, there: Array, now: Image, mask: Array) -> bool:
+        """Whether it is still to be seen where it was, though the mask is elsewhere."""
         if (grown(mask, 4) & there).any():
             return False
         area = Window.around(pixels_of(there), there.shape, 3).area
@@ -174,10 +176,11 @@ class Watcher:
         # With depth, what passes in front is nearer, whatever its colour.
         shrunk = not isinstance(now, Frame) and mask.sum() < 0.5 * self._area
         beside = grown(mask if mask.any() else self.mask, round(self._size / 4)) & ~grown(mask, 2)
-        # One that has never moved cannot be taken for it.
-        beside &= changed(self._first[0], now, self._window(self._centre)) & ~others
-        mingled = shrunk and np.count_nonzero(like & beside) > 0.2 * self._area
-        if strayed or mingled or self._never_left(now, mask):
+        # A twin that has stood there from the first frame cannot be taken for it.
+        twin = like & beside & changed(self._first[0], now, self._window(self._centre)) & ~others
+        mingled = shrunk and twin.sum() > 0.2 * self._area
+        places = self._rest, (self._seen, self.mask)
+        if strayed or mingled or any(self._never_left(*place, now, mask) for place in places):
             text = f"{self.name!r} cannot be told from a look-alike that it passes. {_APART}"
             raise TrackError("look-alike", frame, self.name, text)
 

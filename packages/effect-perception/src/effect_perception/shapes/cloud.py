@@ -39,5 +39,5 @@ def surface_of(points: Array, eye: Array, most: int = 2000) -> Surface:
     normals = np.linalg.eigh(offsets.swapaxes(1, 2) @ offsets)[1][..., 0]
     normals *= np.where(((eye - points) * normals).sum(1, keepdims=True) < 0, -1, 1)
     smooth = points - ((points - centres) * normals).sum(1, keepdims=True) * normals
-    spacing = distances[:, _NEIGHBOURS // 2]
+    spacing = np.asarray(distances)[:, _NEIGHBOURS // 2]
     return Surface(smooth, normals).where(spacing <= 2.2 * np.median(spacing))

@@ -54,7 +54,7 @@ def _image(path: Path, *, depth: bool = False, shape: tuple[int, ...] | None = N
 
 
 def _setting(lens_file: Path | None, key: str) -> float | None:
-    found = numbers(first_of(read_document(lens_file), key)) if lens_file else ()
+    found = numbers(first_of(read_document(lens_file), key) if lens_file else None)
     return float(found[0]) if len(found) == 1 and found[0] > 0 else None
 
 

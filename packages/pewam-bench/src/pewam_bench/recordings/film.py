@@ -84,7 +84,7 @@ class Film:
         points = transformed(self.base_from_camera, first.intrinsics.rays * first.depth[..., None])
         own = box.to_own(points.reshape(-1, 3)).reshape(points.shape)
         inside = (np.abs(own) < box.half + 0.003).all(2) & (own[..., 2] > 0.004 - box.half[2])
-        inside = distance_transform_edt(~inside) < 1.5
+        inside = np.asarray(distance_transform_edt(~inside)) < 1.5
         y, x = np.unravel_index(np.argmax(distance_transform_edt(inside)), inside.shape)
         return int(x), int(y)
 
