@@ -90,3 +90,15 @@ def test_a_table_program_is_registered_to_the_scene():
     placed = register(loose, scene_of(CUP))
     assert placed.frame == "base"
     np.testing.assert_allclose(placed.stages[0].terminal, CUP.stages[0].terminal, atol=1e-4)
+
+
+@pytest.mark.parametrize("example", ["drawer.json", "door.json"])
+def test_the_way_that_a_joints_axis_points_means_nothing(example):
+    program = effect_spec.load(EXAMPLES / example)
+    name, scene = program.stages[0].entity, scene_of(program)
+    entity = program.entities[name]
+    joint = replace(entity.joint, axis=tuple(-x for x in entity.joint.axis), range=None)
+    flipped = replace(program, entities={**program.entities, name: replace(entity, joint=joint)})
+    seen = [JointEffect(p, 0, scene).joint(Box.of(scene[name])) for p in (program, flipped)]
+    np.testing.assert_allclose(*seen, atol=1e-9)
+    assert seen[0][0, 2] > 0.05

@@ -27,6 +27,8 @@ __all__ = ["Effect", "FreeEffect", "JointEffect", "register"]
 Keypoints = Mapping[str, Array]
 
 _METRES_PER_RADIAN = 0.12
+_MOST_TRAVEL = 2.0
+"""A policy is told of no more joint travel than this, the most that the corpus holds."""
 
 
 def register(program: Program, live: Keypoints) -> Program:
@@ -223,5 +225,9 @@ class JointEffect(Effect):
         return Path(frames, self.ruler.place(frames), source, poses.at(-1))
 
     def joint(self, live: Box) -> Array:
-        kind = [not self.hinge, self.hinge, self._left(live, self.positions[-1])]
-        return np.array([kind, live.rotation @ self._axis, live.from_own(self._origin)])
+        # Which way a program points its axis means nothing, so it is given along the travel.
+        left = self._left(live, self.positions[-1])
+        far = abs(left) * self._metres_per_unit > 0.1
+        way = np.copysign(1.0, left if far else self.positions[-1] - self.positions[0])
+        kind = [not self.hinge, self.hinge, min(way * left, _MOST_TRAVEL)]
+        return np.array([kind, way * live.rotation @ self._axis, live.from_own(self._origin)])

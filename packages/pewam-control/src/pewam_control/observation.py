@@ -45,7 +45,8 @@ class Observation(NamedTuple):
     directions: Array
     """(3, 3) rows: the approach, the hand's z at the contact, and the way a push goes (or 0)."""
     joint: Array
-    """(3, 3) rows: (is a slide, is a hinge, travel left), the axis, the origin; 0 if free."""
+    """(3, 3) rows: (is a slide, is a hinge, travel left), the axis, the origin; 0 if free.
+    The axis points so that the travel is positive."""
     window: Array
     """(HORIZON, 8, 3) the effect stream: the frames after the pointer."""
     terminal: Array
