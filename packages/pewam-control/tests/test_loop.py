@@ -142,3 +142,12 @@ def test_a_file_that_is_no_model_is_named(tmp_path):
     (tmp_path / "model.onnx").write_text("not a model")
     with pytest.raises(SetupError, match=r"model\.onnx is not an ONNX model"):
         load_policy("pewam", tmp_path / "model.onnx")
+
+
+@pytest.mark.parametrize("name", POLICIES)
+def test_tall_furniture_out_of_the_way_changes_nothing(name):
+    tall = Box(np.array([1.0, -0.6, 0.9]), np.eye(3), np.array([0.1, 0.1, 0.9])).keypoints()
+    entities = {**CUP.entities, "fridge": Entity(keypoints=tuple(map(tuple, tall)), fixed=True)}
+    sim, outcome = drive(replace(CUP, entities=entities), load_policy(name))
+    assert (outcome.completed, outcome.attempts) == (True, 1)
+    assert sim.judge().success

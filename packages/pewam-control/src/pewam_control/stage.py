@@ -25,6 +25,8 @@ Keypoints = Mapping[str, Array]
 
 _NEAR_END = 0.05
 """An entity that stops this near its terminal has met its support, and is let go."""
+_HEADROOM = 0.45
+"""No policy is asked to climb more than this over its entity, so what is taller is shown lower."""
 
 
 class Phase(Enum):
@@ -265,13 +267,16 @@ class StageRun:
             boxes = others[:-OTHERS, :, :2]
             gaps = norm(way - np.clip(way, boxes.min(1), boxes.max(1))).min(0)
             others = others[np.argsort(gaps - others[:-OTHERS, :, 2].max(1))]
+        others = others[:OTHERS]
+        ceiling = max(entity[:, 2].max(), terminal[:, 2].max()) + _HEADROOM
+        others[..., 2] -= np.maximum(others[..., 2].max(1, keepdims=True) - ceiling, 0)
         return Observation(
             position=state.position,
             rotation=state.rotation,
             gripper=np.array([state.opening, self._limits.max_opening]),
             flags=np.array(flags, dtype=float),
             entity=entity,
-            others=others[:OTHERS],
+            others=others,
             contact=contact.points(),
             directions=np.array([contact.approach, contact.facing, contact.travel]),
             joint=self.effect.joint(self.pose),
