@@ -73,7 +73,7 @@ def test_links_lead_somewhere():
 def test_every_command_shown_parses():
     blocks = [b for page in PAGES for _, kind, b in BLOCK.findall(read(page)) if kind == "sh"]
     commands = [words for block in blocks for words in commands_in(block)]
-    assert {script for script, *_ in commands} >= set(PARSERS) - {"effect-perception"}
+    assert {script for script, *_ in commands} >= set(PARSERS)
     for script, *words in commands:
         module, name = PARSERS[script].split(":")
         if "--help" not in words:

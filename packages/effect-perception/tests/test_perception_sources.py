@@ -95,6 +95,14 @@ def test_every_form_of_intrinsics_gives_the_same_lens(tmp_path, document):
     assert load_intrinsics(tmp_path / "lens.json", 64, 48) == LENS
 
 
+@pytest.mark.parametrize(
+    "bend", [{"dist_coeffs": [[0.1, -0.2, 0.01, 0, 0]]}, {"k1": 0.1, "k2": -0.2, "p1": 0.01}]
+)
+def test_distortion_is_read_under_its_other_names(tmp_path, bend):
+    (tmp_path / "lens.json").write_text(json.dumps({"camera_matrix": MATRIX, **bend}))
+    assert load_intrinsics(tmp_path / "lens.json", 64, 48).distortion == (0.1, -0.2, 0.01, 0, 0)
+
+
 @pytest.mark.parametrize("size", [(128, 96), (32, 24)])
 def test_intrinsics_of_another_size_are_refused(tmp_path, size):
     (tmp_path / "lens.json").write_text(json.dumps(MATRIX))

@@ -43,6 +43,9 @@ def _matrix(document: Any) -> Array:
                 return _handeye(document)
         candidates = list(document.values())
     found = [flat.reshape(4, 4) for flat in map(numbers, candidates) if len(flat) == 16]
+    if not found and isinstance(document, np.ndarray) and document.dtype.kind in "fiu":
+        finite = int(np.isfinite(document).sum())
+        raise ValueError(f"it holds {finite} finite numbers. Give a 4x4, with 0 0 0 1 below")
     if len(found) != 1:
         raise ValueError(
             f"it holds {len(found)} matrices of 4x4 finite numbers. Give exactly one, or an "

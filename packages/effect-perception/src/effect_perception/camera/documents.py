@@ -1,6 +1,7 @@
 """Reads the small numeric files in which calibrations and intrinsics are kept."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,10 @@ def read_document(path: Path) -> Any:
         if path.suffix.lower() in (".yaml", ".yml", ".calib"):
             return _yaml(text)
         body = " ".join(line.partition("#")[0] for line in text.splitlines())
-        return np.array(body.translate(str.maketrans(",;[]", "    ")).split(), dtype=float)
+        words = body.translate(str.maketrans(";[]", "   ")).split()
+        if "." not in body and any(re.fullmatch(r"-?\d+,\d+", word) for word in words):
+            raise InputError(f"{path} has decimal commas. Write 0.5, not 0,5.")
+        return np.array(" ".join(words).replace(",", " ").split(), dtype=float)
     except InputError:
         raise
     except (OSError, ValueError, EOFError, RecursionError) as error:

@@ -4,21 +4,16 @@ import json
 import sys
 from collections.abc import Sequence
 
+from effect_spec import ProgramError
+from effect_spec.console import UsageError, refuse, say
+
 from effect_perception.cli.arguments import parser
+from effect_perception.errors import InputError
 
 __all__ = ["main"]
 
 
-def _say(text: str, *, problem: bool = False) -> None:
-    stream = sys.stderr if problem else sys.stdout
-    print(text.encode(stream.encoding, "backslashreplace").decode(stream.encoding), file=stream)
-
-
 def main(argv: Sequence[str] | None = None) -> int:
-    from effect_spec import ProgramError
-
-    from effect_perception.errors import InputError
-
     words = list(sys.argv[1:] if argv is None else argv)
     try:
         args = parser().parse_args(words)
@@ -27,15 +22,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         else:
             from effect_perception.cli.compile import compile_file as command
         result, text = command(args)
-        code = 0 if result["success"] else 1
-    except (InputError, ProgramError) as error:
-        result, text, code = {"success": False, "error": str(error)}, f"error: {error}", 2
+    except (UsageError, InputError, ProgramError) as error:
+        return refuse("effect-perception", error, words)
     except KeyboardInterrupt:
-        result, text, code = {"success": False, "error": "interrupted"}, "interrupted", 1
-    if code:
-        _say(f"effect-perception: {text}", problem=True)
-    if "--json" in words:
-        _say(json.dumps(result))
-    elif not code:
-        _say(text)
-    return code
+        return refuse("effect-perception", "interrupted", words, 1)
+    if not result["success"]:
+        say(f"effect-perception: {text}", problem=True)
+    if args.json or result["success"]:
+        say(json.dumps(result) if args.json else text)
+    return 0 if result["success"] else 1

@@ -1,32 +1,11 @@
 """The command line's options."""
 
 import argparse
-import math
-from collections.abc import Callable
 from pathlib import Path
-from typing import NoReturn
 
-from effect_perception.errors import InputError
+from effect_spec.console import Parser, within
 
 __all__ = ["parser"]
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message}. See `{self.prog} --help`.")
-
-
-def _number(low: float, high: float, unit: str) -> Callable[[str], float]:
-    def parse(text: str) -> float:
-        try:
-            value = float(text)
-        except ValueError:
-            value = math.nan
-        if not low <= value <= high:
-            raise argparse.ArgumentTypeError(f"{text!r} is not {low:g} to {high:g} {unit}")
-        return value
-
-    return parse
 
 
 def _add_compile(command: argparse.ArgumentParser) -> None:
@@ -58,17 +37,17 @@ def _add_compile(command: argparse.ArgumentParser) -> None:
     add("--calibration", type=Path, metavar="FILE", help=pose)
     add("--intrinsics", type=Path, metavar="FILE", help="a 3x3, or fx, fy, cx and cy by name")
     unit = "a folder's metres per depth count: 0.001 for millimetres"
-    add("--depth-unit", type=_number(1e-6, 1, "metres"), metavar="M", help=unit)
-    add("--rate", type=_number(1, 1000, "Hz"), metavar="HZ", help="a folder's (default: 30)")
+    add("--depth-unit", type=within(1e-6, 1, "metres"), metavar="M", help=unit)
+    add("--rate", type=within(1.0, 1000, "Hz"), metavar="HZ", help="a folder's (default: 30)")
     add("--no-depth", action="store_true", help="use the colour alone")
 
     about = "With --intrinsics and one of these, plain video gives a 3D program."
     table = command.add_argument_group("table, with no depth", about)
     add = table.add_mutually_exclusive_group().add_argument
     height = "its height in the base frame; needs --calibration"
-    add("--table-z", type=_number(-2, 2, "metres"), metavar="M", help=height)
+    add("--table-z", type=within(-2.0, 2, "metres"), metavar="M", help=height)
     plane = "Ax + By + Cz + D = 0 in the camera's optical frame, in metres"
-    add("--table-plane", type=_number(-1e4, 1e4, ""), nargs=4, metavar=tuple("ABCD"), help=plane)
+    add("--table-plane", type=within(-1e4, 1e4), nargs=4, metavar=tuple("ABCD"), help=plane)
 
     add = command.add_argument_group("models").add_argument
     add("--sam", metavar="NAME", help="a hub name or a folder (default: sam2.1-hiera-tiny)")
@@ -82,7 +61,7 @@ def _add_record(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("-o", "--out", type=Path, required=True, metavar="FILE.db3", help="the recording")
     seconds = "how long; Ctrl-C ends it sooner and keeps it (default: 10)"
-    add("--seconds", type=_number(0.2, 600, "seconds"), default=10.0, metavar="S", help=seconds)
+    add("--seconds", type=within(0.2, 600, "seconds"), default=10.0, metavar="S", help=seconds)
     add("--serial", help="the camera's serial number (default: the first found)")
     add(
         "--size", type=int, nargs=2, default=[640, 480], metavar=("W", "H"), help="default: 640 480"
@@ -93,7 +72,7 @@ def _add_record(command: argparse.ArgumentParser) -> None:
 
 def parser() -> argparse.ArgumentParser:
     about = "Compile a recording of a person moving things into an effect program."
-    top = _Parser(prog="effect-perception", description=about)
+    top = Parser(prog="effect-perception", description=about)
     commands = top.add_subparsers(dest="command", required=True)
     for name, purpose, fill in (
         ("record", "record colour and depth from a RealSense camera", _add_record),

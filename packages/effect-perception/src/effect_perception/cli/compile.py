@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 from effect_spec import save, summary
+from effect_spec.outputs import check_output, replacing
 
 from effect_perception.camera import Frame, Image, Table, load_calibration
-from effect_perception.cli.outputs import check_output, staged
 from effect_perception.demonstration import CompileError
 from effect_perception.errors import InputError, require
 from effect_perception.recording import (
@@ -70,7 +70,7 @@ def _without_depth(recording: Recording) -> Recording:
 def _preview(path: Path | None, recording: Recording, result: Compiled | TrackError) -> str | None:
     if path is None or not result.sightings:
         return None
-    with staged(path) as partial, closing(iter(recording)) as frames:
+    with replacing(path) as partial, closing(iter(recording)) as frames:
         write_preview(partial, frames, result)
     return str(path)
 
@@ -110,10 +110,10 @@ def compile_file(args: Namespace) -> tuple[dict[str, Any], str]:
         args.recording, intrinsics=args.intrinsics, depth_unit=args.depth_unit, rate_hz=args.rate
     )
     inputs = args.recording, args.calibration, args.intrinsics, recording.intrinsics_file
-    check_output(args.out, (".json",), *inputs)
+    check_output(args.out, ".json", inputs=inputs)
     preview = None if args.no_preview else args.preview or args.out.with_suffix(".preview.png")
     if preview:
-        check_output(preview, (".png", ".jpg", ".mp4"), *inputs)
+        check_output(preview, ".png", ".jpg", ".mp4", inputs=inputs)
     with closing(iter(recording)) as frames:
         if (first := next(frames, None)) is None:
             raise InputError(f"{args.recording} has no frames. Record it again.")

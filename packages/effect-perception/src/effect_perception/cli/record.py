@@ -6,8 +6,9 @@ from argparse import Namespace
 from contextlib import suppress
 from typing import Any
 
+from effect_spec.outputs import check_output, replacing
+
 from effect_perception.camera import RealSense
-from effect_perception.cli.outputs import check_output, staged
 from effect_perception.errors import InputError
 
 __all__ = ["record"]
@@ -17,13 +18,13 @@ _WARM_UP_S = 1.0
 
 
 def record(args: Namespace) -> tuple[dict[str, Any], str]:
-    check_output(args.out, (".db3",))
+    check_output(args.out, ".db3")
     if args.out.exists() and not args.force:
         raise InputError(f"{args.out} exists. Give another name, or --force to replace it.")
     if not 0 < min(args.size) <= max(args.size) <= 4096:
         raise InputError(f"--size is {args.size}. Give one that the camera has, such as 640 480.")
     frames, cut_short = 0, None
-    with staged(args.out) as partial:
+    with replacing(args.out) as partial:
         size = (args.size[0], args.size[1])
         with RealSense(args.serial, size=size, rate_hz=args.rate, record_to=partial) as camera:
             camera.set_recording(False)

@@ -13,6 +13,9 @@ from effect_perception.errors import InputError
 
 __all__ = ["first_of", "load_intrinsics"]
 
+_DISTORTION: tuple[str, ...] = ("distortion", "coeffs", "distortion_coefficients", "D", "d")
+_DISTORTION += ("dist", "dist_coeff", "dist_coeffs", "distCoeffs")
+
 
 def first_of(document: Any, *keys: str) -> Any:
     """The value of the first of these keys that the document has."""
@@ -32,6 +35,13 @@ def _pinhole(document: Any) -> Array:
     return np.asarray(matrix[[0, 4, 2, 5] if matrix[2] else [0, 4, 6, 7]])
 
 
+def _distortion(document: Any) -> Array:
+    if (listed := first_of(document, *_DISTORTION)) is not None:
+        return numbers(listed)
+    names = ("k1", "k2", "p1", "p2", "k3", "k4", "k5", "k6")
+    return numbers([first_of(document, name) or 0 for name in names])
+
+
 def load_intrinsics(path: str | PathLike[str], width: int, height: int) -> Intrinsics:
     """The lens of images of this size: a 3x3 matrix, or fx, fy, cx and cy by name."""
     document = read_document(Path(path))
@@ -41,9 +51,8 @@ def load_intrinsics(path: str | PathLike[str], width: int, height: int) -> Intri
             f"{path} holds no intrinsics in pixels. Give a 3x3 camera matrix, or JSON such as "
             '{"fx": 600, "fy": 600, "cx": 320, "cy": 240}.'
         )
-    given = first_of(document, "distortion", "coeffs", "distortion_coefficients", "D", "d")
-    bend = np.zeros(5) if given is None else numbers(given)
-    model = str(first_of(document, "distortion_model", "model"))
+    bend = _distortion(document)
+    model = str(first_of(document, "distortion_model", "camera_model", "model")).lower()
     if len(bend) < 4 or bend[5:].any() or any(kind in model for kind in ("equidistant", "fisheye")):
         raise InputError(
             f"The distortion in {path} is not OpenCV's k1, k2, p1, p2, k3. Undistort the images "
