@@ -93,7 +93,7 @@ def fit_reach(
         costs = np.sign(short) * limit * np.sqrt(np.log1p((short / limit) ** 2))
         return np.concatenate([costs, (numbers - start) / slack])
 
-    best = least_squares(residuals, start, x_scale=slack, max_nfev=40, ftol=1e-4).x  # type: ignore[operator]
+    best = least_squares(residuals, start, x_scale=slack, max_nfev=40, ftol=1e-4).x
     return best, reach_of(draw(best)) - seen
 
 

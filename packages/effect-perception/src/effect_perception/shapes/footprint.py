@@ -90,7 +90,7 @@ def _off_axis(centre: Array, sides: Surface) -> Array:
 
 def _turned(circle: Footprint, sides: Surface, reach: Array) -> Footprint:
     """Centred on the axis of its sides, if they show that a hidden back misled the outline."""
-    centre = optimize.least_squares(  # type: ignore[operator]
+    centre = optimize.least_squares(
         _off_axis, circle.centre, args=(sides,), loss="cauchy", f_scale=0.001, max_nfev=12
     ).x
     was, now = (np.median(np.abs(_off_axis(at, sides))) for at in (circle.centre, centre))

@@ -96,8 +96,7 @@ class World:
             posture = 0.01 * (joints - robot.init_qpos)
             return np.concatenate([site.xpos - place, site.xmat - axes, posture])
 
-        # scipy-stubs takes this function for the module of the same name.
-        robot.init_qpos = least_squares(error, robot.init_qpos).x  # type: ignore[operator]
+        robot.init_qpos = least_squares(error, robot.init_qpos).x
 
     def succeeded(self) -> bool:
         return bool(self.env._check_success())

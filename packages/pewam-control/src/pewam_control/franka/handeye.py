@@ -93,8 +93,12 @@ def solve_hand_eye(views: Sequence[View], lens: Intrinsics) -> HandEye:
     guess = [np.append(to_rotvec(p[:3, :3]), p[:3, 3]) for p in _first_guess(views, lens)]
     if not np.isfinite(guess).all():
         raise SetupError(f"the views fit no camera pose. {disagree}")
-    fit = least_squares(  # type: ignore[operator]
-        lambda numbers: (lens.project(seen(numbers)) - pixels).ravel(),
+
+    def misses(numbers: Array) -> Array:
+        return np.ravel(lens.project(seen(numbers)) - pixels)
+
+    fit = least_squares(
+        misses,
         np.append(guess, 1.0),
         loss="soft_l1",
         max_nfev=100,
