@@ -15,7 +15,7 @@ from pewam_control.protocols import SetupError
 from pewam_control.sim.arm import quaternion
 from pewam_control.sim.depth_camera import DepthCameras, Mount
 from pewam_control.sim.shapes import box_of
-from scipy.ndimage import distance_transform_edt
+from scipy.ndimage import binary_dilation, distance_transform_edt
 
 from pewam_bench.recordings.hand import Moment, acted, bones_of
 from pewam_bench.recordings.scenes import Look
@@ -84,7 +84,7 @@ class Film:
         points = transformed(self.base_from_camera, first.intrinsics.rays * first.depth[..., None])
         own = box.to_own(points.reshape(-1, 3)).reshape(points.shape)
         inside = (np.abs(own) < box.half + 0.003).all(2) & (own[..., 2] > 0.004 - box.half[2])
-        inside = np.asarray(distance_transform_edt(~inside)) < 1.5
+        inside = binary_dilation(inside, np.ones((3, 3), bool))
         y, x = np.unravel_index(np.argmax(distance_transform_edt(inside)), inside.shape)
         return int(x), int(y)
 
