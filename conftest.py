@@ -1,6 +1,11 @@
 """`--no-skips` fails a run in which a test was skipped for want of something installable."""
 
+import os
+
 import pytest
+
+# The tests' tensors are small, and threads that spin for each other crawl on a busy machine.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 def pytest_addoption(parser):
