@@ -4,6 +4,7 @@ import shutil
 import huggingface_hub
 import pytest
 import torch
+from pewam_control.protocols import SetupError
 from pewam_model import SHIPPED_WEIGHTS, ModelError, checkpoint
 from pewam_model.cli import main
 from pewam_model.importers import load_windows
@@ -80,7 +81,7 @@ def test_the_goal_query_heads_for_the_terminal(cup_runs, capsys):
             ["train", "--from", "shipped", "--ablate", "no-execution", "-o", "r"],
             "fixes the network",
         ),
-        (["train", "--learning-rate", "nan", "-o", "r"], "nan is not from"),
+        (["train", "--learning-rate", "nan", "-o", "r"], "'nan' is not a number from"),
     ],
 )
 def test_a_mistake_is_named_and_writes_nothing(tmp_path, monkeypatch, capsys, words, message):
@@ -89,3 +90,12 @@ def test_a_mistake_is_named_and_writes_nothing(tmp_path, monkeypatch, capsys, wo
     assert code == 2
     assert message in report["error"]
     assert not list(tmp_path.iterdir())
+
+
+def test_a_dead_worker_is_reported_without_a_traceback(tmp_path, monkeypatch, capsys):
+    def die(*_, **__):
+        raise SetupError("One of 2 worker processes died")
+
+    monkeypatch.setattr("pewam_model.corpus.build.parallel_map", die)
+    code, report = run(capsys, "corpus", "-o", tmp_path / "corpus")
+    assert (code, report["error"]) == (2, "One of 2 worker processes died")

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from pewam_model import SHIPPED_WEIGHTS, ModelError
 from pewam_model.network import Network
+from pewam_model.outputs import write_atomically
 from pewam_model.recipes import NetworkConfig
 
 __all__ = [
@@ -25,7 +26,6 @@ __all__ = [
     "read",
     "read_config",
     "save_network",
-    "write_atomically",
 ]
 
 VERSION = 1
@@ -63,13 +63,6 @@ def find_weights(source: str | Path) -> Path:
 def digest(path: Path) -> str:
     with _named(path), path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:12]
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    """A kill at any moment leaves the old file or the new one."""
-    partial = path.with_name(f".{path.name}.partial")
-    partial.write_bytes(content)
-    partial.replace(path)
 
 
 def save_network(

@@ -3,9 +3,10 @@
 import argparse
 import json
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NoReturn
+
+from effect_spec.console import Parser, UsageError, refuse, say, within
 
 from pewam_model import EXPORT_PRECISIONS, DivergedError, ModelError
 from pewam_model.commands import COMMANDS
@@ -17,23 +18,7 @@ _WEIGHTS = "shipped, a .safetensors file, a run's folder or hf:OWNER/NAME[@REVIS
 _RECIPES = "default: the recipe's"
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise ModelError(f"{message} (see {self.prog} --help)")
-
-
-def _within(least: float, most: float) -> Callable[[str], float]:
-    """Whole numbers, unless `least` is a float."""
-
-    def number(text: str) -> float:
-        if not least <= (value := type(least)(text)) <= most:
-            raise argparse.ArgumentTypeError(f"{value} is not from {least} to {most}")
-        return value
-
-    return number
-
-
-_SEED, _COUNT, _STEPS = _within(0, 2**32), _within(1, 10**8), _within(1, 50)
+_SEED, _COUNT, _STEPS = within(0, 2**32), within(1, 10**8), within(1, 50)
 
 
 def _add_import(parser: argparse.ArgumentParser) -> None:
@@ -43,34 +28,34 @@ def _add_import(parser: argparse.ArgumentParser) -> None:
     add("--assets", type=Path, action="append", metavar="FOLDER", help="meshes for HDF5 scenes")
     about = "a LeRobot data set's cameras and columns (default: its meta/pewam.json)"
     add("--description", type=Path, metavar="FILE", help=about)
-    add("--copies", type=_within(0, 64), metavar="N", help=f"nudged, of each window ({_RECIPES})")
+    add("--copies", type=within(0, 64), metavar="N", help=f"nudged, of each window ({_RECIPES})")
     add("--keep", type=Path, metavar="FOLDER", help="also save each episode there, as .npz")
-    add("--workers", type=_within(1, 1024), metavar="N", help="default: one for each core")
+    add("--workers", type=within(1, 1024), metavar="N", help="default: one for each core")
 
 
 def _add_training(parser: argparse.ArgumentParser, start: str | None) -> None:
     add = parser.add_argument
     add("--from", dest="start", default=start, metavar="WEIGHTS", help=f"start from {_WEIGHTS}")
     add("--steps", type=_COUNT, help=_RECIPES)
-    add("--batch", type=_within(8, 65536), help=f"over all processes ({_RECIPES})")
-    add("--learning-rate", type=_within(1e-8, 1.0), metavar="RATE", help=_RECIPES)
+    add("--batch", type=within(8, 65536), help=f"over all processes ({_RECIPES})")
+    add("--learning-rate", type=within(1e-8, 1.0), metavar="RATE", help=_RECIPES)
     add("--seed", type=_SEED, help=_RECIPES)
     add("--precision", choices=PRECISIONS, help=_RECIPES)
     add("--mix", dest="mix_corpus", type=Path, metavar="CORPUS", help="paired, or to rehearse")
     share = f"of each batch, from --mix ({_RECIPES})"
-    add("--mix-share", dest="mix", type=_within(0.0, 0.95), metavar="SHARE", help=share)
+    add("--mix-share", dest="mix", type=within(0.0, 0.95), metavar="SHARE", help=share)
     add("--save-every", type=_COUNT, metavar="STEPS", help="default: 500")
-    add("--loaders", type=_within(0, 64), metavar="N", help="processes that read batches ahead")
+    add("--loaders", type=within(0, 64), metavar="N", help="processes that read batches ahead")
     add("--compile", dest="compiled", action="store_true", help="use torch.compile")
     add("--no-export", dest="export", action="store_false", help="write no model.onnx")
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="pewam-model", description="Train, query and export PEWAM.")
+    parser = Parser(prog="pewam-model", description="Train, query and export PEWAM.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, about: str, out: str | None) -> argparse.ArgumentParser:
-        sub = commands.add_parser(name, help=about, description=about, allow_abbrev=False)
+        sub = commands.add_parser(name, help=about, description=about)
         if out:
             sub.add_argument("-o", "--out", type=Path, required=True, help=out)
         sub.add_argument("--json", action="store_true", help="print the result as one object")
@@ -79,23 +64,23 @@ def _parser() -> argparse.ArgumentParser:
     add = command("corpus", "generate a procedural corpus", "a new folder").add_argument
     add(
         "--effects",
-        type=_within(64, 10**6),
+        type=within(64, 10**6),
         default=RECIPES["quick"].effects,
         help="each is executed twice and takes about 0.5 MB (default %(default)s)",
     )
     add("--seed", type=_SEED, default=0)
-    add("--workers", type=_within(1, 1024), help="default: one for each core")
+    add("--workers", type=within(1, 1024), help="default: one for each core")
     add("--ray-address", help="run on this Ray cluster")
 
     _add_import(sub := command("import", "make a corpus from demonstrations", "a new folder"))
     sub.add_argument("--recipe", choices=RECIPES, default="finetune", help="default: finetune")
-    sub.add_argument("--image-size", type=_within(0, 512), metavar="PIXELS", help=_RECIPES)
+    sub.add_argument("--image-size", type=within(0, 512), metavar="PIXELS", help=_RECIPES)
 
     add = (sub := command("train", "train, or resume, and export", "the run's folder")).add_argument
     add("--recipe", choices=RECIPES, default="quick", help="default: quick")
     add("--corpus", type=Path, help="default: the recipe's, made in the run's folder")
     add("--conditioning", choices=CONDITIONINGS, help="default: program")
-    add("--image-size", type=_within(16, 512), metavar="PIXELS", help=_RECIPES)
+    add("--image-size", type=within(16, 512), metavar="PIXELS", help=_RECIPES)
     add("--ablate", choices=ABLATIONS, action="append", default=[], help="may be repeated")
     _add_training(sub, None)
 
@@ -116,7 +101,7 @@ def _parser() -> argparse.ArgumentParser:
     queries = ("forward", "goal", "inverse-dynamics", "inverse")
     add("--query", choices=queries, default="forward", help="default: forward")
     add("--from", dest="start", default="shipped", metavar="WEIGHTS", help=_WEIGHTS)
-    add("--step", type=_within(0, 10**8), help="only this step, with its predicted numbers")
+    add("--step", type=within(0, 10**8), help="only this step, with its predicted numbers")
     add("--steps", type=_STEPS, default=1, help="Euler steps (default 1)")
     add("--seed", type=_SEED, default=0)
     add("--plot", type=Path, metavar="FILE", help="a .png, .svg or .pdf")
@@ -130,7 +115,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         report = COMMANDS[args.command](args)
     except DivergedError as error:
         problem, code = str(error), 1
-    except (ModelError, OSError) as error:
+    except (UsageError, ModelError, OSError) as error:
         problem = str(error)
     except ModuleNotFoundError as error:
         problem = f"{error.name} is missing: in a clone, use `uv run --group train pewam-model`"
@@ -139,9 +124,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     else:
         if report:
             lines = "\n".join(f"{key}: {value}" for key, value in report.items())
-            print(json.dumps(report, default=str) if args.json else lines)
+            say(json.dumps(report, default=str) if args.json else lines)
         return 0
-    print(f"pewam-model: {problem}", file=sys.stderr)
-    if "--json" in words:
-        print(json.dumps({"error": problem}))
-    return code
+    return refuse("pewam-model", problem, words, code)

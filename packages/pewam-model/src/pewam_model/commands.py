@@ -38,21 +38,28 @@ def _recipe(args: Namespace, start: Path | None = None) -> Recipe:
     return replace(recipe, network=read_config(start))
 
 
+def _build(*arguments: Any) -> int:
+    from pewam_control.protocols import SetupError
+
+    from pewam_model.corpus import build_corpus
+
+    try:
+        return build_corpus(*arguments)
+    except SetupError as error:  # A worker died, or no cluster answered.
+        raise ModelError(str(error)) from error
+
+
 def _procedural(folder: Path, effects: int, seed: int) -> Path:
     """A run's own corpus, which is made the first time."""
     if not (folder / "corpus.json").exists():
         if int(os.environ.get("WORLD_SIZE", "1")) > 1:
             raise ModelError("under torchrun, make each corpus first and give it by name")
-        from pewam_model.corpus import build_corpus
-
-        build_corpus(folder, effects, seed)
+        _build(folder, effects, seed)
     return folder
 
 
 def _corpus(args: Namespace) -> Report:
-    from pewam_model.corpus import build_corpus
-
-    windows = build_corpus(args.out, args.effects, args.seed, args.workers, args.ray_address)
+    windows = _build(args.out, args.effects, args.seed, args.workers, args.ray_address)
     return {"corpus": args.out, "effects": args.effects, "windows": windows}
 
 

@@ -1,17 +1,18 @@
-"""Output files, checked before the work."""
+"""`effect_spec.outputs`, raising this package's error."""
 
-import os
+from functools import partial
 from pathlib import Path
+
+from effect_spec import outputs
 
 from pewam_model import ModelError
 
-__all__ = ["check_output"]
+__all__ = ["check_output", "write_atomically"]
+
+check_output = partial(outputs.check_output, error=ModelError)
 
 
-def check_output(path: Path, *suffixes: str) -> None:
-    writable = path.parent.is_dir() and os.access(path.parent, os.W_OK) and not path.is_dir()
-    if path.suffix not in suffixes or not writable:
-        raise ModelError(
-            f"cannot write {path}: give a name ending in {' or '.join(suffixes)}, in a folder "
-            "that exists and is writable"
-        )
+def write_atomically(path: Path, content: bytes) -> None:
+    """A kill at any moment leaves the old file or the new one."""
+    with outputs.replacing(path, ModelError) as scratch:
+        scratch.write_bytes(content)

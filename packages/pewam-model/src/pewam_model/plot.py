@@ -6,9 +6,9 @@ from pathlib import Path
 import torch
 from matplotlib.figure import Figure
 
-from pewam_model.checkpoint import write_atomically
 from pewam_model.network import QUERIES
 from pewam_model.network.frame import Batch
+from pewam_model.outputs import write_atomically
 from pewam_model.predict import Prediction
 
 __all__ = ["plot"]

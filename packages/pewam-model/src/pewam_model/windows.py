@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pewam_model import ModelError
+from pewam_model.outputs import write_atomically
 
 __all__ = [
     "FLAGS",
@@ -117,7 +118,7 @@ def write_corpus(folder: Path, chunks: Iterable[Array], about: Mapping[str, obje
             file.write(chunk.astype("<i2").tobytes())
             sizes.append(len(chunk))
     manifest = {"version": VERSION, "unit": _UNIT, "fields": _FIELDS, "chunks": sizes, **about}
-    (folder / "corpus.json").write_text(json.dumps(manifest) + "\n")
+    write_atomically(folder / "corpus.json", f"{json.dumps(manifest)}\n".encode())
     return sum(sizes)
 
 

@@ -9,11 +9,11 @@ import numpy as np
 import onnx
 
 from pewam_model import EXPORT_PRECISIONS, ModelError
-from pewam_model.checkpoint import load_network, write_atomically
+from pewam_model.checkpoint import load_network
 from pewam_model.export.graph import quantise, store_as_half, trace
 from pewam_model.export.parity import PROVIDER, Differences, compare, corpus_inputs
 from pewam_model.export.planner import Planner, example_inputs
-from pewam_model.outputs import check_output
+from pewam_model.outputs import check_output, write_atomically
 from pewam_model.windows import FLAGS
 
 __all__ = ["CONTRACT", "Exported", "Planner", "export", "serialise"]
