@@ -94,11 +94,11 @@ def solve_hand_eye(views: Sequence[View], lens: Intrinsics) -> HandEye:
     if not np.isfinite(guess).all():
         raise SetupError(f"the views fit no camera pose. {disagree}")
 
-    def misses(numbers: Array) -> Array:
+    def residuals(numbers: Array) -> Array:
         return np.ravel(lens.project(seen(numbers)) - pixels)
 
     fit = least_squares(
-        misses,
+        residuals,
         np.append(guess, 1.0),
         loss="soft_l1",
         max_nfev=100,
