@@ -55,6 +55,20 @@ def test_one_demonstration_solves_other_layouts(bench, name):
     assert run(bench, "--cell", name, "--policy", "geometric")["successes"] == 2
 
 
+def test_the_first_keypoints_show_a_joint_that_the_reset_has_moved():
+    world = World("window-close", trial.DEV_SEED)
+    first = world.keypoints()
+    world.act(np.zeros(4))
+    for name, keypoints in world.keypoints().items():
+        np.testing.assert_allclose(first[name], keypoints, atol=0.002)
+
+
+def test_pads_that_are_forced_apart_are_recorded_no_wider_than_they_open(monkeypatch):
+    world = World("pick-place", trial.DEV_SEED)
+    monkeypatch.setattr(world, "_gap", lambda: 0.09)
+    assert 0.087 < np.linalg.norm(np.subtract(*world.fingertips())) < world.limits.max_opening
+
+
 @pytest.fixture
 def demonstrate_on(monkeypatch):
     def forget():

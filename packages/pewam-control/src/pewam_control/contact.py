@@ -99,7 +99,7 @@ class ContactAnchor:
             spin = about_z(_SPINS[attempt % len(_SPINS)] * limits.turns)
             to_own, self.own_middle = spin @ to_own, spin @ self.own_middle
         to_live = live.rotation @ to_own
-        leaning = to_live if lean is None or not limits.turns else lean @ to_live
+        leaning = to_live if lean is None else lean @ to_live
         approach = leaning @ unit(np.array(contact.approach, dtype=float))
         middle = live.from_own(self.own_middle)
         facing = _lean_limited(approach, middle[2] - table_z - 0.1 * self._slides)

@@ -4,12 +4,13 @@ Nothing here makes a motion: it points, gates and anchors.
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from enum import Enum, auto
 
 import numpy as np
-from effect_spec import Program
+from effect_spec import Program, Stage
 
-from pewam_control import gate
+from pewam_control import gate, wristless
 from pewam_control.anchoring import FreeEffect, JointEffect
 from pewam_control.contact import ContactAnchor, hand_rotation, lean_away
 from pewam_control.failure import Failure, Kind
@@ -41,6 +42,7 @@ class StageRun:
     """Call `update` once a step, and `observation` at each re-plan, until the phase is OVER."""
 
     path: Path
+    effect: JointEffect | FreeEffect
 
     def __init__(
         self,
@@ -58,13 +60,8 @@ class StageRun:
         self._others = [name for name in program.entities if name != self._name]
         self._table_z = program.table_height
         self._jointed = program.entities[self._name].joint is not None
-        self.effect = (
-            JointEffect(program, index, first_seen)
-            if self._jointed
-            else FreeEffect(program, index, turns=limits.turns)
-        )
-        self._slides = self.effect.push and not self._jointed
-        self._carried = not self.effect.push and not self._jointed
+        self._program, self._first_seen = program, first_seen
+        self._take(program.stages[index])
         self._holding = holding
         self._resume = 0.0
         self._corrected = False
@@ -76,11 +73,24 @@ class StageRun:
         """Whether later stages should not be tried."""
         self._begin_attempt()
 
+    def _take(self, stage: Stage) -> None:
+        """Carry out this version of the stage."""
+        stages, index = list(self._program.stages), self._index
+        stages[index] = stage
+        program = replace(self._program, stages=tuple(stages))
+        self.effect = (
+            JointEffect(program, index, self._first_seen)
+            if self._jointed
+            else FreeEffect(program, index, turns=self._limits.turns)
+        )
+        self._carried = not self.effect.push and not self._jointed
+
     def _begin_attempt(self) -> None:
         self._enter(Phase.APPROACH)
         self.attempts += 1
         self.failure = None
         self.pointer = 0
+        self._met = False
         self._anchored_to: Array | None = None
         self._anchor: ContactAnchor | None = None
         self._reference = self.effect.start.rotation
@@ -169,6 +179,7 @@ class StageRun:
             if not self.effect.push:
                 anchor.own_middle = self.pose.to_own(state.position)
                 self.contact = contact._replace(middle=state.position)
+            self._met = True
             return self._enter(Phase.ENGAGED)
         if hand.waiting:
             return None
@@ -182,6 +193,9 @@ class StageRun:
             self._set_back("blocked", "could not be reached: the hand stopped", state.position)
             boxes = np.array([self._scene[name] for name in self._others]).reshape(-1, 8, 3)
             self._lean = lean_away(state.position, Box.of(boxes))
+            if not self._limits.turns:
+                every = Box.of(np.array([*boxes, self._scene[self._name]]))
+                self._lean = wristless.slant(contact.middle, state.position, every)
         return None
 
     def _follow(self) -> None:
@@ -215,7 +229,10 @@ class StageRun:
         elif idle > (40 if effect.tracked else 80):
             # Letting go of something in mid-air is never a remedy.
             self._resume = float(path.source[self.pointer])
-            self._set_back("blocked", "stopped moving", self.pose.centre, fatal=self._carried)
+            fatal = self._carried and (
+                self._limits.turns or not wristless.is_dragged(effect, self.pose, self._table_z)
+            )
+            self._set_back("blocked", "stopped moving", self.pose.centre, fatal=fatal)
 
     def _dwell(self) -> None:
         self.pointer = self.path.last
@@ -237,12 +254,25 @@ class StageRun:
                 self._enter(Phase.OVER)
                 return
             self._corrected = True
-        if self.failure is None or self.attempts >= self._settings.attempts:
+        if not self._limits.turns and wristless.is_pinched_next(self._program, self._index):
+            self._enter(Phase.OVER)
+        elif self.failure is None or self.attempts >= self._settings.attempts:
             self.fatal = self.failure is not None
             self._enter(Phase.OVER)
         else:
+            if not self._limits.turns:
+                self._vary(self.failure.kind)
             self._begin_attempt()
             self.update(self._state, self._scene)
+
+    def _vary(self, setback: Kind) -> None:
+        was, blocked = self.effect, setback == "blocked"
+        if blocked and not self._met and not was.push:
+            return  # The way in was at fault, and not the contact.
+        state, limits = self._state, self._limits
+        self._take(wristless.retried(was, self.pose, state, limits, self._table_z, stuck=blocked))
+        if isinstance(was, JointEffect) and isinstance(self.effect, JointEffect):
+            self.effect.spacing = was.spacing
 
     def observation(self) -> Observation:
         state, contact, hand = self._state, self.contact, self._hand

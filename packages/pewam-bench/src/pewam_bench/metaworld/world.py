@@ -63,6 +63,8 @@ class World:
         env.reset()
         env._freeze_rand_vec = True
         self.observation: Array = env.reset()[0]
+        # A reset may set a joint last of all, which leaves the bodies' poses out of date.
+        mujoco.mj_kinematics(env.model, env.data)
         self.success = False
         """Whether the predicate has held after any step, which is how Meta-World is scored."""
         self.miss = np.inf
@@ -93,7 +95,8 @@ class World:
 
     def fingertips(self) -> Array:
         state = self.state()
-        across = state.rotation[:, 1] * state.opening / 2
+        # An object can force the pads wider apart than they open by themselves.
+        across = state.rotation[:, 1] * min(state.opening, _WIDEST - 1e-4) / 2
         return np.array([state.position - across, state.position + across])
 
     def command(self, target: Target) -> None:
