@@ -151,3 +151,14 @@ def test_tall_furniture_out_of_the_way_changes_nothing(name):
     sim, outcome = drive(replace(CUP, entities=entities), load_policy(name))
     assert (outcome.completed, outcome.attempts) == (True, 1)
     assert sim.judge().success
+
+
+def test_a_drop_while_waiting_at_the_terminal_is_noticed():
+    def drop_at_the_end(plan, seen):
+        arrived = np.allclose(seen.window[0], seen.terminal) and seen.flags[3]
+        waited = arrived and norm(seen.entity - seen.terminal).max() < 0.001
+        return replace(plan, openings=np.full(8, 0.05)) if waited else plan
+
+    program = replace(CUP, stages=(replace(CUP.stages[0], release=False, dwell_s=2.0),))
+    _, outcome = drive(program, Meddled("geometric", drop_at_the_end), Settings(attempts=1))
+    assert outcome.failure.kind == "dropped"
