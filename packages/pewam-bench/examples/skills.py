@@ -26,7 +26,7 @@ def standing(x: float, y: float, z: float, size: tuple[float, float, float]) -> 
 
 def shelf(rng: Generator) -> Program:
     length, width, height = size = rng.uniform([0.13, 0.03, 0.02], [0.16, 0.05, 0.03]).tolist()
-    under, gap, aside = rng.uniform([0.03, 0.008, -0.03], [0.05, 0.02, 0.03]).tolist()
+    under, gap, aside = rng.uniform([0.045, 0.008, -0.03], [0.06, 0.02, 0.03]).tolist()
     top, x = height + gap + 0.015, under - length / 2
     out, end, high = x - under - 0.025, 0.08, top + 0.04
     way = [(x, 0, 0), (x - 0.005, 0, 0.003), (out, 0, 0.003), (out, 0, high)]

@@ -236,7 +236,9 @@ class StageRun:
 
     def _dwell(self) -> None:
         self.pointer = self.path.last
-        if self._age * STEP_S >= self.effect.stage.dwell_s:
+        if self._age and self._carried and not self._in_touch(engaged=True):
+            self._set_back("dropped", "slipped from the hand", self.pose.centre)
+        elif self._age * STEP_S >= self.effect.stage.dwell_s:
             self._enter(Phase.RELEASE if self.effect.stage.release else Phase.OVER)
 
     def _release(self) -> None:
