@@ -345,3 +345,11 @@ def test_a_door_is_found_ajar_on_moved_furniture_and_followed_round_its_hinge():
     for step, degrees in enumerate((20, 25, 30, 60)):
         found = tracker.update([view([cupboard, door(degrees, 0.03)], step / 10)], step / 10)
         assert error_mm(found["door"], door(degrees, 0.03)) < 5
+
+
+def test_a_cube_that_was_compiled_a_little_oblong_is_not_given_a_quarter_turn():
+    cube, oblong = (replace(BLOCK, size=(0.046, y, 0.045)) for y in (0.046, 0.051))
+    for x in (-0.06, -0.02, 0.02, 0.06):
+        seen = cube.moved(x, x / 2)
+        found = Tracker(program(cube=oblong.entity()), [view([seen])]).update([], 0.0)
+        assert error_mm(found["cube"], seen) < 8

@@ -41,3 +41,11 @@ def test_one_click_gives_a_program_that_runs_from_a_moved_start(tmp_path, capfd)
     metrics = json.loads(out.read_text().splitlines()[-1])["metrics"]
     assert metrics["centre_mm"] < 3
     assert metrics["terminal_mm"] < 5
+
+
+def test_a_mask_that_spreads_up_the_arm_is_taken_back():
+    from pewam_bench.franka.demonstrations import compiled_program
+
+    (stage,) = compiled_program("tray", False).stages
+    assert stage.relative_to == "tray"
+    np.testing.assert_allclose(np.mean(stage.terminal, 0), [0.52, 0.14, 0.045], atol=0.005)

@@ -124,7 +124,8 @@ def _alike_turns(wanted: Wanted, pose: Poses, heading: float) -> list[Poses]:
     if wanted.spins:
         return [turned(pose, -yaw)]
     a, b = np.delete(pose.half, np.abs(pose.axes[2]).argmax())
-    turns = np.arange(0, 4, 1 if abs(a - b) < 0.001 + 0.03 * a else 2) * np.pi / 2
+    # A compiled size can be some millimetres out, so nearly square counts as square.
+    turns = np.arange(0, 4, 1 if abs(a - b) < 0.002 + 0.04 * a else 2) * np.pi / 2
     return [turned(pose, turn) for turn in sorted(turns, key=lambda turn: -np.cos(yaw + turn))]
 
 

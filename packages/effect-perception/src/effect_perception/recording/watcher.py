@@ -139,6 +139,13 @@ class Watcher:
         if not mask.any():
             self._masks.forget()
             return self._by_colour(now, window, others) if self.moving else mask
+        # A mask that swells at once has spread up the arm, and must not be remembered.
+        if mask.sum() > 1.5 * self._area:
+            like = Colours(self._seen.color, self.mask).like(now.color, window)
+            own = grown(grown(grown(mask & like, 2), -4), 2)
+            if 0.5 * self._area < own.sum() < 1.4 * self._area:
+                self._masks.forget()
+                return own
         return mask
 
     def _by_colour(self, now: Image, window: Window, others: Array) -> Array:
