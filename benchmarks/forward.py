@@ -1,7 +1,7 @@
 """The forward query's error over a folder of episodes, pooled over their moving windows.
 
-uv run --group bench pewam-bench demonstrate libero-40 --episodes 1 -o runs/forward
-uv run --group bench benchmarks/forward.py runs/forward
+uv run --group bench pewam-bench demonstrate libero-40 --cell 'goal-*' --episodes 1 -o forward
+uv run --group bench python benchmarks/forward.py forward
 """
 
 import json
