@@ -140,7 +140,8 @@ class Watcher:
             self._masks.forget()
             return self._by_colour(now, window, others) if self.moving else mask
         # A mask that swells at once has spread up the arm, and must not be remembered.
-        if mask.sum() > 1.5 * self._area:
+        # Only a rigid fit to depth can confirm what colour keeps of it.
+        if isinstance(now, Frame) and mask.sum() > 1.5 * self._area:
             like = Colours(self._seen.color, self.mask).like(now.color, window)
             own = grown(grown(grown(mask & like, 2), -4), 2)
             if 0.5 * self._area < own.sum() < 1.4 * self._area:
