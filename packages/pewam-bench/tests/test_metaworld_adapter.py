@@ -8,11 +8,15 @@ import pytest
 env_dict = pytest.importorskip("metaworld.env_dict", reason="needs the metaworld extra")
 
 from pewam_bench.benchmark import Start  # noqa: E402
-from pewam_bench.metaworld import classes, expert, trial  # noqa: E402
-from pewam_bench.metaworld.expert import DEMO_SEEDS  # noqa: E402
-from pewam_bench.metaworld.world import MARKER, World  # noqa: E402
+from pewam_bench.metaworld import classes, expert, tasks, trial  # noqa: E402
+from pewam_bench.metaworld.tasks import DEMO_SEEDS  # noqa: E402
+from pewam_bench.metaworld.world import MARKER  # noqa: E402
 from pewam_bench.records import read_records  # noqa: E402
 from pewam_control.protocols import Target  # noqa: E402
+
+
+def world_of(name):
+    return tasks.task_of(name, dev=True).world(trial.DEV_SEED)
 
 
 def run(bench, *arguments):
@@ -39,7 +43,7 @@ def test_a_layout_follows_from_its_seed_and_is_not_the_demonstrations():
 
 
 def test_the_hand_tracks_its_targets_and_time_runs_out_at_500_steps():
-    world = World("pick-place", trial.DEV_SEED)
+    world = world_of("pick-place")
     start = world.state()
     assert start.rotation[:, 2] == pytest.approx([0, 0, -1], abs=0.1)
     for step in range(1, 300):
@@ -56,7 +60,7 @@ def test_one_demonstration_solves_other_layouts(bench, name):
 
 
 def test_the_first_keypoints_show_a_joint_that_the_reset_has_moved():
-    world = World("window-close", trial.DEV_SEED)
+    world = world_of("window-close")
     first = world.keypoints()
     world.act(np.zeros(4))
     for name, keypoints in world.keypoints().items():
@@ -64,7 +68,7 @@ def test_the_first_keypoints_show_a_joint_that_the_reset_has_moved():
 
 
 def test_pads_that_are_forced_apart_are_recorded_no_wider_than_they_open(monkeypatch):
-    world = World("pick-place", trial.DEV_SEED)
+    world = world_of("pick-place")
     monkeypatch.setattr(world, "_gap", lambda: 0.09)
     assert 0.087 < np.linalg.norm(np.subtract(*world.fingertips())) < world.limits.max_opening
 
@@ -76,7 +80,7 @@ def demonstrate_on(monkeypatch):
         expert.recording_of.cache_clear()
 
     forget()
-    yield lambda seed: monkeypatch.setattr(expert, "DEMO_SEEDS", [seed])
+    yield lambda seed: monkeypatch.setattr(tasks, "DEMO_SEEDS", [seed])
     forget()
 
 

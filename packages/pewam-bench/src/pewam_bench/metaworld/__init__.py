@@ -7,7 +7,7 @@ from pathlib import Path
 from pewam_control.protocols import SetupError
 
 from pewam_bench.benchmark import Benchmark, Start, Trial
-from pewam_bench.metaworld.classes import ALL, ML10_TEST, ML45_TEST, STUDIED
+from pewam_bench.metaworld.classes import ALL, GENERATED, ML10_TEST, ML45_TEST, STUDIED
 
 __all__ = ["BENCHMARKS"]
 
@@ -38,4 +38,5 @@ BENCHMARKS = (
     _protocol("metaworld-ml45", "ML45's five test classes.", ML45_TEST, 30),
     _protocol("metaworld-50", "All 50 classes.", ALL, 10),
     _protocol("metaworld-40", "The classes in neither test set, for development.", STUDIED, 10),
+    _protocol("metaworld-generated", "Random classes for the same arm.", GENERATED, 2),
 )

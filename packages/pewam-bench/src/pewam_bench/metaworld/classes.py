@@ -1,6 +1,6 @@
 """Meta-World's classes, without their `-v3`. Failures may be studied only in `STUDIED`."""
 
-__all__ = ["ALL", "ML10_TEST", "ML45_TEST", "STUDIED"]
+__all__ = ["ALL", "GENERATED", "ML10_TEST", "ML45_TEST", "STUDIED"]
 
 ML10_TEST = ("drawer-open", "door-close", "shelf-place", "sweep-into", "lever-pull")
 ML45_TEST = ("bin-picking", "box-close", "hand-insert", "door-lock", "door-unlock")
@@ -47,3 +47,9 @@ STUDIED = (
     "window-open",
 )
 ALL = tuple(sorted(STUDIED + ML10_TEST + ML45_TEST))
+GENERATED = tuple(
+    f"{kind}-{number}"
+    for kind in ("dial", "crank", "flap", "slider", "plain", "handled")
+    for number in range(20)
+)
+"""Drawn by `pewam_bench.metaworld.generated`. They may be studied with `--dev`."""

@@ -9,7 +9,7 @@ from pewam_control.sim.offscreen import Offscreen
 
 from pewam_bench.benchmark import Metrics, Start, Trial
 from pewam_bench.metaworld.expert import program_of, recording_of
-from pewam_bench.metaworld.world import ENV_STEPS, STEPS_PER_COMMAND, World
+from pewam_bench.metaworld.world import ENV_STEPS, STEPS_PER_COMMAND
 
 __all__ = ["DEV_SEED", "SEED", "MetaWorldTrial"]
 
@@ -21,10 +21,10 @@ _SETTLING_COMMANDS = 10
 
 class MetaWorldTrial(Trial):
     def __init__(self, start: Start) -> None:
-        self._name = start.cell
-        self.program = program_of(start.cell)
+        self._recording = recording_of(start.cell, start.dev)
+        self.program = program_of(start.cell, start.dev)
         self.seed = (DEV_SEED if start.dev else SEED) + start.index
-        self.robot = self.scene = self._world = World(start.cell, self.seed)
+        self.robot = self.scene = self._world = self._recording.task.world(self.seed)
         self.max_steps = -(-ENV_STEPS // STEPS_PER_COMMAND)
         self._offscreen: Offscreen | None = None
 
@@ -38,7 +38,7 @@ class MetaWorldTrial(Trial):
         return self.succeeded()
 
     def replay(self) -> Iterator[None]:
-        for count, action in enumerate(recording_of(self._name).actions, 1):
+        for count, action in enumerate(self._recording.actions, 1):
             self._world.act(action)
             if count % STEPS_PER_COMMAND == 0:
                 yield

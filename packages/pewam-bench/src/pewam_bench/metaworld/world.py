@@ -1,13 +1,10 @@
 """One seeded layout of a Meta-World class, as the loop's robot and scene."""
 
-from copy import copy
-from functools import lru_cache
 from typing import Any
 
 import mujoco
 import numpy as np
 from effect_spec import Entity
-from metaworld.env_dict import ALL_V3_ENVIRONMENTS
 from pewam_control.geometry import CORNERS, UP, Array, norm, unit
 from pewam_control.mujoco_entities import MujocoScene, subtree
 from pewam_control.protocols import Limits, RobotState, Target
@@ -35,26 +32,11 @@ _GRIP = 0.6
 """The share of the fingers' 400 N with which they hold. All of it sinks them into an object."""
 
 
-_compiled = lru_cache(maxsize=1)(mujoco.MjModel.from_xml_path)
-
-
-class _CompiledOnce:
-    """Gives each environment its own copy of the model, since compiling outlasts an episode."""
-
-    fullpath: str
-
-    def _initialize_simulation(self) -> tuple[Any, Any]:
-        model = copy(_compiled(self.fullpath))
-        return model, mujoco.MjData(model)
-
-
 class World:
     """The arm is driven only through `env.step`, and success is the environment's own."""
 
-    def __init__(self, name: str, seed: int) -> None:
-        original = ALL_V3_ENVIRONMENTS[f"{name}-v3"]
-        self.env: Any = type(original.__name__, (_CompiledOnce, original), {})()
-        env = self.env
+    def __init__(self, env: Any, seed: int) -> None:
+        self.env = env
         # As `metaworld.MT1` makes a task, but from this seed and with no pickle.
         env._set_task_called, env._partially_observable = True, False
         del env.sawyer_observation_space

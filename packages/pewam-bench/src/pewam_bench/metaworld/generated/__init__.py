@@ -1,0 +1,1 @@
+"""Classes that are drawn from a seed, for Meta-World's Sawyer. None comes from Meta-World."""
