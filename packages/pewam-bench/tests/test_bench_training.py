@@ -4,7 +4,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-import torch._dynamo  # Loads triton, which must come before any drawing with OSMesa.
 from pewam_bench import paper_speed
 from pewam_control.episode import Episode
 from pewam_model import timing

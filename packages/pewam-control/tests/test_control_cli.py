@@ -3,6 +3,7 @@ import json
 import os
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import av
@@ -124,3 +125,15 @@ def test_a_video_without_opengl_names_the_library(tmp_path, backend):
     assert done.returncode == 2
     assert "libosmesa6" in done.stderr
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(not ctypes.util.find_library("OSMesa"), reason="needs libosmesa6")
+@pytest.mark.skipif(not find_spec("triton"), reason="needs torch's triton")
+@pytest.mark.parametrize("env", [{}, {"MUJOCO_GL": "osmesa"}])
+def test_torchs_compiler_loads_after_drawing(env):
+    code = (
+        "import mujoco, effect_spec; from pewam_control.sim import Simulation; "
+        f"views = Simulation(effect_spec.load({CUP!r})).cameras(16); before = views(); "
+        "import triton; print((views() == before).all())"
+    )
+    assert python(code, **env).stdout == "True\n"

@@ -3,9 +3,6 @@ from dataclasses import replace
 import effect_spec
 import numpy as np
 import pytest
-
-# This loads triton, which crashes the process if any earlier test has drawn with OSMesa.
-import torch._dynamo  # noqa: F401
 from pewam_control import loop
 from pewam_control.bundled import example_path
 from pewam_control.episode import Episode

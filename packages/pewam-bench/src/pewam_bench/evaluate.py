@@ -1,11 +1,9 @@
 """Runs a protocol's episodes, appending to a file of records that a later run can resume."""
 
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from multiprocessing import get_context
 from pathlib import Path
 from re import sub
 
@@ -79,12 +77,6 @@ def _check(run: Evaluation) -> None:
         raise SetupError("--checkpoint is exported for --sampling-steps. Give that, or --model.")
 
 
-def _export(checkpoint: Path, out: Path, steps: int) -> None:
-    from pewam_model.export import export
-
-    export(checkpoint, out, steps=steps)
-
-
 def with_sampling_steps(steps: int, checkpoint: Path | None = None) -> Path:
     """An ONNX file of the checkpoint, by default the shipped one, that takes this many steps."""
     import pewam_model
@@ -92,11 +84,11 @@ def with_sampling_steps(steps: int, checkpoint: Path | None = None) -> Path:
     checkpoint = checkpoint or pewam_model.SHIPPED_WEIGHTS
     out = RUNS / f"model-{file_digest(checkpoint)}-{steps}-steps.onnx"
     if not out.exists():
+        from pewam_model.export import export
+
         try:
             RUNS.mkdir(exist_ok=True)
-            # The exporter and OSMesa each load their own LLVM, and crash if they share a process.
-            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-                pool.submit(_export, checkpoint, out, steps).result()
+            export(checkpoint, out, steps)
         except (pewam_model.ModelError, OSError) as error:
             raise SetupError(f"Cannot export {checkpoint}: {error}") from error
     return out

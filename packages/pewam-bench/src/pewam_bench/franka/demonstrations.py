@@ -24,7 +24,6 @@ _sam = cache(Sam)
 @compiled_once
 def compiled_program(task: str, dev: bool) -> Program:
     """Development starts have recordings of their own. A failure counts against every episode."""
-    # Before any drawing: torch crashes if it loads its compiler after Mesa has loaded its own.
     sam = _sam()
     film = Film(true_program(task), seed=2 * list(TASKS).index(task) + dev)
     frames = list(film)

@@ -15,7 +15,10 @@ except (ImportError, RuntimeError, AttributeError) as error:
 
 from pewam_control.sim.check import find_problems
 from pewam_control.sim.judge import Verdict
+from pewam_control.sim.llvm import keep_llvms_apart
 from pewam_control.sim.simulation import Simulation
 from pewam_control.sim.trial import Result, simulate, watch
 
 __all__ = ["Result", "Simulation", "Verdict", "find_problems", "simulate", "watch"]
+
+keep_llvms_apart()

@@ -2,7 +2,6 @@
 
 import importlib.util
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -16,7 +15,7 @@ from pewam_control.episode import Episode
 from pewam_control.geometry import Array
 from pewam_control.mujoco_entities import MujocoScene, Recorder, subtree
 from pewam_control.robosuite_hand import fingertips, hand_state, robosuite_cameras
-from pewam_control.senses import VIEWS, Cameras
+from pewam_control.senses import VIEWS
 
 from pewam_model import ModelError
 from pewam_model.importers.source import Source, measured_actions
@@ -94,13 +93,6 @@ def _gripper_prefix(model: mujoco.MjModel) -> str:
     return str(grippers[0])
 
 
-def _cameras(model: mujoco.MjModel, data: mujoco.MjData, size: int) -> Cameras:
-    # Training loads triton, whose LLVM crashes a process in which OSMesa's was loaded first.
-    with suppress(ImportError):
-        importlib.import_module("triton")
-    return robosuite_cameras(model, data, size)
-
-
 def _read(path: Path, key: str, assets: Sequence[Path], image_size: int) -> Episode:
     with h5py.File(path) as file:
         demo = file["data"][key]
@@ -127,7 +119,7 @@ def _read(path: Path, key: str, assets: Sequence[Path], image_size: int) -> Epis
     if step_s <= 0:
         raise ModelError("the time, which is the first number of each state, does not increase")
     recorder = Recorder(scene, subtree(model, "robot0_right_hand"), 1 / step_s)
-    cameras = _cameras(model, data, image_size) if draw else None
+    cameras = robosuite_cameras(model, data, image_size) if draw else None
     hands, pictures = [], []
     for state in states:
         pose(state)
