@@ -101,3 +101,24 @@ def test_a_push_slides_a_tall_entity_at_step_16_without_toppling_it(shape):
 def test_bad_distances_are_refused(option, metres):
     with pytest.raises(SetupError, match=f"{option} is {metres}"):
         Simulation(BLOCK, **{option: metres})
+
+
+def test_jitter_keeps_room_between_every_pair_in_a_crowd():
+    crowd = BLOCK
+    centres = np.array([(0.7 + 0.17 * (i // 5), 0.17 * (i % 5), 0.02) for i in range(25)])
+    for i, centre in enumerate(centres):
+        crowd = with_entity(crowd, str(i), centre, [0.04] * 3)
+    offsets = draws(crowd, count=4)
+    moves = np.stack([offsets[str(i)] for i in range(25)], 1)
+    first, second = np.triu_indices(25, 1)
+    apart = ((centres + moves)[:, first] - (centres + moves)[:, second]).reshape(-1, 3)
+    assert 0.11 <= gap(apart, 0.04).min() < 0.112
+    assert norm(moves).mean() > 0.02
+
+
+def test_a_seed_keeps_its_offsets_since_benchmark_records_depend_on_them():
+    offsets = draws(effect_spec.load(EXAMPLES / "stack.json"), count=2)
+    found = [offset[1, :2] for offset in offsets.values()]
+    np.testing.assert_allclose(
+        found, [[0.011138, -0.046562], [-0.004516, 0.046355], [0.001834, -0.038974]], atol=1e-6
+    )

@@ -24,8 +24,8 @@ from pewam_control.geometry import (
     yaw,
 )
 from pewam_control.protocols import STEP_S
-from pewam_control.sim.layout import support_of
 from pewam_control.sim.shapes import box_of
+from pewam_control.sim.stacking import Stacking
 
 __all__ = ["CORRIDOR", "Verdict", "judge", "true_terminal"]
 
@@ -70,7 +70,9 @@ def true_terminal(program: Program, index: int, keypoints: Array) -> Array:
 
 def _later_carrier(program: Program, index: int) -> str | None:
     """What the entity ends on, if a later stage moves that and so takes the entity along."""
-    below = support_of(program, program.keypoints_before(index + 1), program.stages[index].entity)
+    below = Stacking(program, program.keypoints_before(index + 1)).under(
+        program.stages[index].entity
+    )
     return below if any(stage.entity == below for stage in program.stages[index + 1 :]) else None
 
 
