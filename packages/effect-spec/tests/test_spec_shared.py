@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from effect_spec.console import Parser, UsageError, within
-from effect_spec.outputs import check_output, replacing
+from effect_spec.outputs import check_output, replacing, write_atomically
 
 
 class OwnError(Exception):
@@ -28,6 +28,17 @@ def test_an_output_that_cannot_be_written_is_refused(tmp_path, name):
     (tmp_path / "folder.json").mkdir()
     with pytest.raises(OwnError, match="cannot write"):
         check_output(tmp_path / name, ".json", error=OwnError)
+
+
+def test_a_read_only_file_is_kept(tmp_path, monkeypatch):
+    (path := tmp_path / "a.json").write_text("old")
+    # Root may write anything, so the mode alone would not do.
+    monkeypatch.setattr(os, "access", lambda asked, _: asked != path)
+    with pytest.raises(OwnError, match="read-only"):
+        check_output(path, ".json", error=OwnError)
+    with pytest.raises(OwnError, match="read-only"):
+        write_atomically(path, "new", OwnError)
+    assert path.read_text() == "old"
 
 
 def test_an_interrupted_write_leaves_the_old_file_alone(tmp_path):

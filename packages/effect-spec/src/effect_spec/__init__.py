@@ -22,7 +22,7 @@ else:
         if name in _HOMES:
             globals()[name] = getattr(import_module(f".{_HOMES[name]}", __name__), name)
             return globals()[name]
-        if name in (*__all__, "files"):
+        if name in __all__:
             return import_module(f".{name}", __name__)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

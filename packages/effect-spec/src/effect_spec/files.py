@@ -13,7 +13,7 @@ from .program import Program
 from .reading import from_dict
 from .writing import to_dict
 
-__all__ = ["dumps", "load", "loads", "save", "schema", "write_atomically"]
+__all__ = ["dumps", "load", "loads", "save", "schema"]
 
 
 def load(path: str | os.PathLike[str]) -> Program:
@@ -67,7 +67,9 @@ def dumps(program: Program) -> str:
 
 def save(program: Program, path: str | os.PathLike[str]) -> None:
     """Validate a program and write it in UTF-8. A failure leaves an existing file as it was."""
-    write_atomically(dumps(program), path)
+    from .outputs import write_atomically
+
+    write_atomically(path, dumps(program))
 
 
 def schema() -> dict[str, Any]:
@@ -75,14 +77,6 @@ def schema() -> dict[str, Any]:
     from importlib.resources import files
 
     return dict(json.loads(files("effect_spec").joinpath("schema.json").read_bytes()))
-
-
-def write_atomically(text: str, path: str | os.PathLike[str]) -> None:
-    """Replace a file in one step, keeping its permissions and any link to it."""
-    from .outputs import replacing
-
-    with replacing(path) as scratch:
-        scratch.write_bytes(text.encode())
 
 
 def _check_size(size: int) -> None:

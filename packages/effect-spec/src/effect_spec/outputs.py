@@ -12,7 +12,7 @@ from pathlib import Path
 
 from .errors import ProgramError
 
-__all__ = ["check_output", "replacing"]
+__all__ = ["check_output", "replacing", "write_atomically"]
 
 _WRITABLE = "name a file in a folder that exists and is writable"
 
@@ -20,6 +20,13 @@ _WRITABLE = "name a file in a folder that exists and is writable"
 def _failure(problem: str, fix: str, error: type[Exception] | None) -> Exception:
     failure = ProgramError("", problem, fix)
     return error(str(failure)) if error else failure
+
+
+def _check_unprotected(target: Path, error: type[Exception] | None) -> None:
+    """A rename needs only the folder's permission, and would pass over the file's."""
+    if target.is_file() and not os.access(target, os.W_OK):
+        fix = "give the output another name, or make that file writable"
+        raise _failure(f"cannot write {target} (it is read-only)", fix, error)
 
 
 def check_output(
@@ -49,6 +56,7 @@ def check_output(
     if taken:
         fix = "give the output another name"
         raise _failure(f"{path} is also an input and would be lost", fix, error)
+    _check_unprotected(target, error)
 
 
 @contextmanager
@@ -64,6 +72,7 @@ def replacing(path: str | os.PathLike[str], error: type[Exception] | None = None
         if target.exists() and not target.is_file():  # A pipe or a device has nothing to replace.
             yield target
             return
+        _check_unprotected(target, error)
         real = Path(os.path.realpath(target))
         with TemporaryDirectory(prefix=".partial-", dir=real.parent) as folder:
             scratch = Path(folder, target.name)
@@ -76,3 +85,11 @@ def replacing(path: str | os.PathLike[str], error: type[Exception] | None = None
     except OSError as cause:
         problem = f"cannot write {path} ({cause.strerror or cause})"
         raise _failure(problem, _WRITABLE, error) from cause
+
+
+def write_atomically(
+    path: str | os.PathLike[str], content: str | bytes, error: type[Exception] | None = None
+) -> None:
+    """A kill at any moment leaves the old file or the new one. Text is written as UTF-8."""
+    with replacing(path, error) as scratch:
+        scratch.write_bytes(content.encode() if isinstance(content, str) else content)

@@ -8,9 +8,8 @@ from dataclasses import asdict, fields
 from typing import Any
 
 from effect_spec import load
-from effect_spec.files import write_atomically
 from pewam_control.bundled import example_path
-from pewam_control.outputs import check_output
+from pewam_control.outputs import check_output, write_atomically
 from pewam_control.protocols import SetupError
 
 from pewam_bench.evaluate import Evaluation, evaluate
@@ -83,11 +82,11 @@ def _report(args: Namespace) -> Result:
     if args.page:
         check_output(args.page, ".html", ".htm")
     if args.docs:
-        write_atomically(with_block(args.docs, text), args.docs)
+        write_atomically(args.docs, with_block(args.docs, text))
     if args.page:
         from pewam_bench.page import page
 
-        write_atomically(page(report.summaries, report.tables), args.page)
+        write_atomically(args.page, page(report.summaries, report.tables))
     runs = [summary.as_json() for summary in report.summaries]
     return {"runs": runs, "speed": [asdict(speed) for speed in report.speeds]}, text
 
@@ -118,7 +117,7 @@ def _speed(args: Namespace) -> Result:
         raise SetupError("--device and --corpus are for the paper preset. Leave out --no-paper.")
     speed = measure_speed(args.program, args.model, args.device, args.corpus, paper=args.paper)
     if args.out:
-        write_atomically(json.dumps(asdict(speed), indent=2) + "\n", args.out)
+        write_atomically(args.out, json.dumps(asdict(speed), indent=2) + "\n")
     return asdict(speed), speed_table(speed).markdown()
 
 

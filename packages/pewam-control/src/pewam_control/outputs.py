@@ -6,7 +6,8 @@ from effect_spec import outputs
 
 from pewam_control.protocols import SetupError
 
-__all__ = ["check_output", "replacing"]
+__all__ = ["check_output", "replacing", "write_atomically"]
 
 check_output = partial(outputs.check_output, error=SetupError)
 replacing = partial(outputs.replacing, error=SetupError)
+write_atomically = partial(outputs.write_atomically, error=SetupError)

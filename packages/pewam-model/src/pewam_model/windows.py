@@ -118,7 +118,7 @@ def write_corpus(folder: Path, chunks: Iterable[Array], about: Mapping[str, obje
             file.write(chunk.astype("<i2").tobytes())
             sizes.append(len(chunk))
     manifest = {"version": VERSION, "unit": _UNIT, "fields": _FIELDS, "chunks": sizes, **about}
-    write_atomically(folder / "corpus.json", f"{json.dumps(manifest)}\n".encode())
+    write_atomically(folder / "corpus.json", json.dumps(manifest) + "\n")
     return sum(sizes)
 
 

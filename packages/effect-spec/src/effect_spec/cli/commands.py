@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from .. import drawing, edits, files, summary, templates
 from ..errors import ProgramError
-from ..outputs import check_output
+from ..outputs import check_output, write_atomically
 from ..program import Program
 from ..writing import to_dict
 
@@ -121,7 +121,7 @@ def _check_output(output: str | None, inputs: Sequence[str]) -> None:
 def _deliver(text: str, output: str | None) -> Report | None:
     if output is None:
         return None
-    files.write_atomically(text, output)
+    write_atomically(output, text)
     return Report({"output": output}, f"wrote {output}")
 
 

@@ -12,7 +12,7 @@ from scipy.optimize import least_squares
 
 from pewam_control.franka.library import optional
 from pewam_control.geometry import Array, from_rotvec, norm, to_rotvec
-from pewam_control.outputs import replacing
+from pewam_control.outputs import write_atomically
 from pewam_control.protocols import SetupError
 
 __all__ = ["FEWEST_VIEWS", "HandEye", "View", "pose", "solve_hand_eye"]
@@ -45,8 +45,7 @@ class HandEye:
 
     def save(self, path: Path) -> None:
         document = {"format": "pewam-hand-eye", "version": 1, **self.to_dict()}
-        with replacing(path) as partial:
-            partial.write_text(json.dumps(document, indent=2) + "\n")
+        write_atomically(path, json.dumps(document, indent=2) + "\n")
 
 
 def pose(rotation: Array, position: Array) -> Array:
