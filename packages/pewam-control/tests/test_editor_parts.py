@@ -91,7 +91,7 @@ def test_bad_input_is_named_before_the_page_opens(file, monkeypatch, capsys, wor
 def test_a_missing_extra_gives_the_command(monkeypatch, capsys):
     monkeypatch.setattr(cli, "find_spec", lambda _: None)
     assert cli.main(["--example", "cup"]) == 2
-    assert "uv run --group editor pewam-edit" in capsys.readouterr().err
+    assert "`uv run --group editor`" in capsys.readouterr().err
 
 
 def test_an_unknown_example_lists_the_known_ones(capsys):

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import Any
 
+from effect_spec.extras import how_to_install
+
 __all__ = ["InputError", "require"]
 
 
@@ -15,10 +17,8 @@ def require(module: str, extra: str) -> Any:
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
-        raise InputError(
-            f"This needs {error.name}, which is not installed. In the repository, run: "
-            f"uv pip install -e packages/effect-spec -e 'packages/effect-perception[{extra}]'"
-        ) from error
+        fix = how_to_install(f"effect-perception[{extra}]", "perception")
+        raise InputError(f"This needs {error.name}, which is not installed. {fix}") from error
     except ImportError as error:
         raise InputError(
             f"{module} is installed but does not load ({error}). Install the system library that "

@@ -13,6 +13,8 @@ from functools import partial
 from itertools import islice
 from typing import TypeVar
 
+from effect_spec.extras import how_to_install
+
 from pewam_control.protocols import SetupError
 
 __all__ = ["local_cores", "parallel_map"]
@@ -121,9 +123,8 @@ def _on_ray(
         try:
             import ray
         except ImportError as error:
-            raise SetupError(
-                "--ray-address needs Ray. Install it with: uv pip install 'ray>=2.40'"
-            ) from error
+            fix = how_to_install("pewam-control[ray]", "bench")
+            raise SetupError(f"--ray-address needs Ray. {fix}") from error
     try:
         ray.init(address=address, log_to_driver=False, logging_level="ERROR")
     except (ConnectionError, ValueError) as error:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from effect_spec.extras import how_to_install
 
 from pewam_control.geometry import Array
 from pewam_control.protocols import SetupError
@@ -107,9 +108,8 @@ class Runtime:
         try:
             import onnxruntime
         except ImportError as error:
-            raise SetupError(
-                "the model needs onnxruntime: install it with `pip install onnxruntime`"
-            ) from error
+            fix = how_to_install("pewam-control[cpu]", "cpu")
+            raise SetupError(f"the model needs onnxruntime. {fix}") from error
         self._session = session = _load(onnxruntime, path, device, threads or _threads(path))
         self.inputs: dict[str, Array] = {
             port.name: np.zeros(port.shape, np.float32) for port in session.get_inputs()

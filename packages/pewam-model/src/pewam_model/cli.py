@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from effect_spec.console import Parser, UsageError, refuse, say, within
+from effect_spec.extras import how_to_install
 
 from pewam_model import EXPORT_PRECISIONS, DivergedError, ModelError
 from pewam_model.commands import COMMANDS
@@ -16,8 +17,8 @@ __all__ = ["main"]
 
 _WEIGHTS = "shipped, a .safetensors file, a run's folder or hf:OWNER/NAME[@REVISION]"
 _RECIPES = "default: the recipe's"
-
-
+_EXTRAS = {"onnxruntime": "cpu", "pyarrow": "lerobot"}
+"""The extra that brings a module. `importers` brings all the others."""
 _SEED, _COUNT, _STEPS = within(0, 2**32), within(1, 10**8), within(1, 50)
 
 
@@ -118,7 +119,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (UsageError, ModelError, OSError) as error:
         problem = str(error)
     except ModuleNotFoundError as error:
-        problem = f"{error.name} is missing: in a clone, use `uv run --group train pewam-model`"
+        extra = _EXTRAS.get(error.name or "", "importers")
+        problem = f"{error.name} is missing. {how_to_install(f'pewam-model[{extra}]', 'train')}"
     except KeyboardInterrupt:
         problem, code = "interrupted; `train` resumes when it is run again", 1
     else:

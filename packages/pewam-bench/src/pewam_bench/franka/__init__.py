@@ -3,6 +3,7 @@
 from importlib.util import find_spec
 from pathlib import Path
 
+from effect_spec.extras import how_to_install
 from pewam_control.protocols import SetupError
 
 from pewam_bench.benchmark import Benchmark, Start, Trial
@@ -27,10 +28,8 @@ def _prepare(demos: Path | None) -> None:
     if missing := [
         name for name in ("franky", "franky_sim", "transformers") if not find_spec(name)
     ]:
-        raise SetupError(
-            f"franka-sim needs {missing[0]}. In the repository, on Linux x86-64, start the "
-            "command with `uv run --group bench`."
-        )
+        fix = how_to_install("pewam-bench[franka]", "bench")
+        raise SetupError(f"franka-sim needs {missing[0]}, on Linux x86-64. {fix}")
 
 
 def _open(start: Start) -> Trial:

@@ -10,6 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from unittest import mock
 
+from effect_spec.extras import how_to_install
 from pewam_control.protocols import SetupError
 
 __all__ = ["PACKAGES", "environments", "folder", "require"]
@@ -22,10 +23,8 @@ def folder(package: str) -> Path:
     """Where a package is installed, found without running any of it."""
     spec = importlib.util.find_spec(package)
     if spec is None or not spec.submodule_search_locations:
-        raise SetupError(
-            f"LIBERO needs the package {package!r}, which is not installed. "
-            "In the repository, run: uv sync --group bench"
-        )
+        fix = how_to_install("pewam-bench[libero]", "bench")
+        raise SetupError(f"LIBERO needs the package {package!r}, which is not installed. {fix}")
     return Path(next(iter(spec.submodule_search_locations)))
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
+from effect_spec.extras import how_to_install
 from pewam_control.protocols import SetupError
 
 from pewam_bench.benchmark import Benchmark, Start, Trial
@@ -14,10 +15,8 @@ __all__ = ["BENCHMARKS"]
 
 def _prepare(demos: Path | None) -> None:
     if find_spec("metaworld") is None:
-        raise SetupError(
-            "Meta-World is not installed. In the PEWAM folder, start the command with "
-            "`uv run --group bench`; elsewhere, run: uv pip install 'metaworld>=3.1.2'"
-        )
+        fix = how_to_install("pewam-bench[metaworld]", "bench")
+        raise SetupError(f"Meta-World is not installed. {fix}")
     if demos:
         raise SetupError("Meta-World's demonstrations are its scripted experts. Leave out --demos.")
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from effect_spec import ProgramError
 from effect_spec.console import Parser, UsageError, refuse, say, within
+from effect_spec.extras import how_to_install
 
 from pewam_control.console import add_program_source
 
@@ -57,10 +58,8 @@ def _serve(args: argparse.Namespace) -> None:
     from pewam_control.protocols import SetupError
 
     if not (find_spec("viser") and find_spec("trimesh")):
-        raise SetupError(
-            "the editor needs viser. In the repository, run `uv run --group editor pewam-edit "
-            "FILE`; elsewhere, `pip install 'viser>=1.1.1' 'trimesh>=4'`"
-        )
+        fix = how_to_install("pewam-control[editor]", "editor")
+        raise SetupError(f"the editor needs viser. {fix}")
     folder = args.program.parent if args.program else Path.cwd()
     draft = Draft(args.program or args.example, folder, args.out)
     policy = partial(load_policy, args.policy, args.model)

@@ -2,11 +2,14 @@
 
 import re
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
+
+from effect_spec.extras import how_to_install
 
 from pewam_control.protocols import SetupError
 
-__all__ = ["franky", "optional", "refusal"]
+__all__ = ["franky", "optional", "refusal", "require_simulator"]
 
 _LIBFRANKA = {
     3: "0.7.1",
@@ -26,15 +29,19 @@ def optional(module: str) -> Any:
     try:
         return import_module(module)
     except ImportError as error:
-        raise SetupError(
-            f"a Franka needs {module}, which did not load ({error}). In the repository, on Linux "
-            "x86-64, start the command with `uv run --group franka`"
-        ) from error
+        fix = how_to_install("pewam-control[franka]", "franka")
+        raise SetupError(f"a Franka needs {module}, on Linux x86-64 ({error}). {fix}") from error
 
 
 def franky() -> Any:
     optional("effect_perception")
     return optional("franky")
+
+
+def require_simulator() -> None:
+    if find_spec("franky_sim") is None:
+        fix = how_to_install("pewam-control[franka-sim]", "test")
+        raise SetupError(f"this needs franky-sim, on Linux x86-64. {fix}")
 
 
 def refusal(part: str, address: str, error: Exception) -> SetupError:

@@ -5,6 +5,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import mujoco
+from effect_spec.extras import how_to_install
 
 from pewam_control.protocols import SetupError
 
@@ -43,10 +44,8 @@ def arm_spec(robot: str, *, visuals: bool = False) -> mujoco.MjSpec:
 def _from_robosuite(robot: str, visuals: bool) -> str:
     package = importlib.util.find_spec("robosuite")
     if package is None or package.origin is None:
-        raise SetupError(
-            f"{robot} needs robosuite's model files (the `arms` extra). In the workspace use "
-            "`uv run --group arms pewam-control ...`; elsewhere `pip install robosuite==1.4.0`"
-        )
+        fix = how_to_install("pewam-control[arms]", "arms")
+        raise SetupError(f"{robot} needs robosuite's model files. {fix}")
     name, home = _ROBOSUITE[robot]
     folder = Path(package.origin).parent / "models" / "assets" / "robots" / name
     root = ElementTree.parse(folder / "robot.xml").getroot()

@@ -8,6 +8,7 @@ from os import PathLike
 from typing import TYPE_CHECKING
 
 from effect_spec import Program
+from effect_spec.extras import how_to_install
 
 from pewam_control.episode import Episode
 from pewam_control.failure import Failure
@@ -46,10 +47,8 @@ class Result:
 
 def watch(simulation: Simulation, seed: int) -> "closing[Watcher]":
     if find_spec("effect_perception") is None:
-        raise SetupError(
-            "--camera needs effect-perception (the `camera` extra). In the repository, start the "
-            "command with `uv run --group camera`"
-        )
+        fix = how_to_install("pewam-control[camera]", "camera")
+        raise SetupError(f"--camera needs effect-perception. {fix}")
     from pewam_control.sim.watching import Watcher
 
     return closing(Watcher(simulation, seed))

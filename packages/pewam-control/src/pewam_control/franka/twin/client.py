@@ -1,6 +1,5 @@
 """Starts the protocol simulator and asks it for what the protocol does not carry."""
 
-import importlib.util
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,9 +7,9 @@ from typing import Any
 import effect_spec
 import numpy as np
 
+from pewam_control.franka.library import require_simulator
 from pewam_control.franka.twin.child import Child
 from pewam_control.geometry import Array
-from pewam_control.protocols import SetupError
 
 __all__ = ["Twin"]
 
@@ -35,11 +34,7 @@ class Twin(Child):
         real_time: bool = True,
         gripper_delay: float = 0.0,
     ) -> None:
-        if importlib.util.find_spec("franky_sim") is None:
-            raise SetupError(
-                "this needs franky-sim, on Linux x86-64: in the workspace, start the command with "
-                "`uv run --group test`; elsewhere `pip install franky-sim==1.0.4 'pin>=4'`"
-            )
+        require_simulator()
         super().__init__("pewam_control.franka.twin.server")
         self.program = program
         self.scene: dict[str, Any] = {
