@@ -1,9 +1,10 @@
 """Why a run did not complete."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-__all__ = ["Failure", "Kind"]
+__all__ = ["Failure", "Kind", "place"]
 
 Kind = Literal[
     "never grasped",
@@ -28,3 +29,8 @@ class Failure:
     stage: int
     message: str
     """A whole sentence that says what happened and where."""
+
+
+def place(point: Iterable[float]) -> str:
+    """A point as messages give it."""
+    return "({:.3f}, {:.3f}, {:.3f})".format(*point)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
+from effect_spec import Program
 
 from pewam_control.geometry import Array
 from pewam_control.observation import Observation
@@ -27,6 +28,7 @@ __all__ = [
     "SetupError",
     "StopError",
     "Target",
+    "require_metres",
 ]
 
 STEP_S = 0.05
@@ -39,6 +41,11 @@ class SetupError(Exception):
 
 class StopError(Exception):
     """From `Robot.command`: the robot has stopped for good. The message names cause and remedy."""
+
+
+def require_metres(program: Program) -> None:
+    if program.frame == "image":
+        raise SetupError("an image program is in pixels: it can be shown and edited, not run")
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ import numpy as np
 from effect_spec import Program
 from pewam_control.geometry import UP, Array
 from pewam_control.sim.arm import quaternion
+from pewam_control.sim.entities import colour_of
 from pewam_control.sim.shapes import ROUND, box_of, parts_of, wall_of
-from pewam_control.sim.world import colour_of
 from scipy.ndimage import gaussian_filter
 
 from pewam_bench.recordings.hand import BONES

@@ -10,8 +10,8 @@ from effect_spec.edits.blending import meet_terminal
 
 from pewam_control.editor.meshes import add_mesh, entity_mesh, place
 from pewam_control.geometry import FLAT, UP, Array, about_z, norm, unit
+from pewam_control.sim.entities import colour_of
 from pewam_control.sim.shapes import EDGES, box_of
-from pewam_control.sim.world import colour_of
 
 __all__ = ["View"]
 

@@ -1,10 +1,11 @@
 """What can be known to stop a program before any motion."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
-from pewam_control.failure import Failure
+from pewam_control.failure import Failure, place
 from pewam_control.geometry import Array, cross, norm, unit
 from pewam_control.guard import within_workspace
 from pewam_control.loop import too_wide
@@ -20,12 +21,11 @@ def find_problems(simulation: Simulation) -> list[Failure]:
     wide = too_wide(simulation.program, simulation.limits)
     problems = [wide] if wide else []
     for index, stage in enumerate(simulation.program.stages):
-        if place := next(_unreachable(simulation, index), None):
-            x, y, z = place[1]
-            away = norm(place[1] - simulation.limits.shoulder)
+        for label, point in islice(_unreachable(simulation, index), 1):
+            away = norm(point - simulation.limits.shoulder)
             message = (
-                f"stage {index}, {stage.entity!r}: the hand cannot be at {place[0]}, "
-                f"({x:.3f}, {y:.3f}, {z:.3f}). That is {away:.2f} m from the shoulder; the arm "
+                f"stage {index}, {stage.entity!r}: the hand cannot be at {label}, "
+                f"{place(point)}. That is {away:.2f} m from the shoulder; the arm "
                 f"reaches {simulation.limits.reach:.2f} m at full stretch, and not below the table"
             )
             problems.append(Failure("out of reach", index, message))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from effect_spec import Joint, Program
 
-from pewam_control.failure import Failure, Kind
+from pewam_control.failure import Failure, Kind, place
 from pewam_control.geometry import (
     FLAT,
     Array,
@@ -123,8 +123,8 @@ class _StageRecord:
             offset = "" if moved_again else f" (off by x {x:+.3f}, y {y:+.3f}, z {z:+.3f})"
             return self._fault(error, "missed the terminal", text + offset)
         if missed is not None:
-            x, y, z = self.track[missed].mean(0)
-            text = f"it did not pass frame {missed} of its track, at ({x:.3f}, {y:.3f}, {z:.3f})"
+            where = place(self.track[missed].mean(0))
+            text = f"it did not pass frame {missed} of its track, at {where}"
             return self._fault(error, "left the track", text)
         if not waited[-1]:
             text = f"it did not wait {stage.dwell_s:g} s at its terminal"

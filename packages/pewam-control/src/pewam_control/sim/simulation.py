@@ -7,15 +7,16 @@ import mujoco
 import numpy as np
 from effect_spec import Program, edits, summary
 
-from pewam_control.geometry import CORNERS, UP, Array, cross, norm
-from pewam_control.protocols import STEP_S, Limits, RobotState, SetupError, Target
+from pewam_control.geometry import UP, Array, cross, norm
+from pewam_control.protocols import STEP_S, Limits, RobotState, SetupError, Target, require_metres
 from pewam_control.sim.arm import Arm, load_arm
+from pewam_control.sim.entities import FRICTION, Bodies, body_name
 from pewam_control.sim.judge import Verdict, judge
 from pewam_control.sim.layout import Layout
 from pewam_control.sim.servo import Servo
 from pewam_control.sim.shapes import box_of
 from pewam_control.sim.views import Views
-from pewam_control.sim.world import FRICTION, SUBSTEPS, body_name, build_world
+from pewam_control.sim.world import SUBSTEPS, build_world
 
 __all__ = ["MAX_DISTURBANCE", "Simulation", "Snapshot"]
 
@@ -78,10 +79,7 @@ class Simulation:
         self.model = build_world(program, self.offsets, self.arm, rotations=rotations)
         self.data = mujoco.MjData(self.model)
         self.servo = Servo(self.arm, self.model, self.data, home if joints is None else joints)
-        self._bodies = np.array(
-            [self.model.body(body_name(program, n)).id for n in program.entities]
-        )
-        self._corners = CORNERS * box_of(written).half[:, None]
+        self._bodies = Bodies(program, self.model, "hand/hand")
         first = program.stages[0].entity
         self._first = list(program.entities).index(first)
         self._shove = layout.shove(first, push, push_rng) if push else np.zeros(3)
@@ -165,12 +163,8 @@ class Simulation:
                 "the arm, and for massless links in the robot's MJCF"
             )
         mujoco.mj_kinematics(model, data)
-        axes = data.xmat[self._bodies].reshape(-1, 3, 3).swapaxes(1, 2)
-        pairs = model.geom_bodyid[data.contact.geom]
-        touched = np.zeros(model.nbody, dtype=bool)
-        touched[pairs[self.servo.bodies[pairs].any(1)]] = True
-        keypoints = data.xpos[self._bodies, None] + self._corners @ axes
-        self.history.append(Snapshot(data.qpos.copy(), keypoints, touched[self._bodies]))
+        keypoints, touched = self._bodies.keypoints(data), self._bodies.touched(data)
+        self.history.append(Snapshot(data.qpos.copy(), keypoints, touched))
 
     def _shove_is_due(self) -> bool:
         box = box_of(self.history[-1].keypoints[self._first])
@@ -201,8 +195,7 @@ class Simulation:
 
 def _placed(program: Program, arm: Arm) -> Program:
     """A `table` program goes in front of the arm, with its table level with the arm's base."""
-    if program.frame == "image":
-        raise SetupError("an image program is in pixels: it can be shown and edited, not run")
+    require_metres(program)
     if program.frame == "base":
         return program
     ends = [(program.entities[s.entity].keypoints, s.terminal) for s in program.stages]

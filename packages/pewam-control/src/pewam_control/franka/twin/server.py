@@ -58,7 +58,7 @@ class Server:
         return self._ticks * _TICK_S
 
     def keypoints(self) -> Array:
-        return self._world.keypoints()
+        return self._world.bodies.keypoints(self._world.data)
 
     def snapshot(self, hold_after: float) -> dict[str, Any]:
         self.hold(self.time() + hold_after)
@@ -117,14 +117,14 @@ class Server:
 
     def shove(self, entity: int, move: list[float]) -> None:
         """Slide a loose entity, given by its place in the program."""
-        first = self._world.model.body_dofadr[self._world.bodies[entity]]
+        first = self._world.model.body_dofadr[self._world.bodies.ids[entity]]
         twist = np.array([*move, 0, 0, 0]) / (_SHOVE_TICKS * _TICK_S)
         self._shove = [(first, 0 * twist), *[(first, twist)] * _SHOVE_TICKS]
 
     def remove(self, entity: int) -> None:
         """Put a loose entity out of every camera's view."""
         model, qpos = self._world.model, self._world.data.qpos
-        qpos[model.jnt_qposadr[model.body_jntadr[self._world.bodies[entity]]] + 1] = 1.8
+        qpos[model.jnt_qposadr[model.body_jntadr[self._world.bodies.ids[entity]]] + 1] = 1.8
 
     def guide(self, joints: list[float]) -> None:
         """Put the idle arm at these angles at once, in place of a person's hand."""
@@ -139,7 +139,7 @@ class Server:
             first, twist = self._shove.pop()
             world.data.qvel[first : first + 6] = twist
         if self._ticks % round(STEP_S / _TICK_S) == 0:
-            self._history.append((world.keypoints(), world.touched()))
+            self._history.append((self.keypoints(), world.bodies.touched(world.data)))
         self._arm.await_command()
         self._robot.process_commands()
         world.simulator.step()

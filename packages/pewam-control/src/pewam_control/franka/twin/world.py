@@ -9,9 +9,9 @@ import numpy as np
 from effect_spec import Program
 from franky_sim.mujoco_simulator import MujocoSimulator
 
-from pewam_control.geometry import CORNERS, Array
-from pewam_control.sim.shapes import box_of
-from pewam_control.sim.world import ARM_CONTYPE, add_scene, body_name
+from pewam_control.geometry import Array
+from pewam_control.sim.entities import ARM, Bodies
+from pewam_control.sim.world import add_scene
 
 __all__ = ["World"]
 
@@ -31,38 +31,25 @@ class World:
         spec = mujoco.MjSpec.from_string(ElementTree.tostring(simulator.scene, encoding="unicode"))
         for geom in spec.geoms:
             bolted = geom.parent.name.endswith(("link0", "link1"))
-            geom.contype, geom.conaffinity = 0 if bolted else ARM_CONTYPE, 0
+            geom.contype, geom.conaffinity = 0 if bolted else ARM, 0
             if "finger" in geom.parent.name:
                 geom.condim, geom.priority, geom.friction[1] = 4, 1, 0.01
-        spec.option.cone, spec.option.impratio = mujoco.mjtCone.mjCONE_ELLIPTIC, 30
-        spec.option.enableflags |= int(getattr(mujoco.mjtEnableBit, "mjENBL_MULTICCD", 0))
         add_scene(spec, program, offsets)
         for geom in spec.geoms:
             geom.solref, geom.solimp[:3] = (0.005, 1.0), (0.99, 0.999, 0.001)
         spec.compile()
         simulator.scene[:] = ElementTree.fromstring(spec.to_xml())
-        self._names = [body_name(program, name) for name in program.entities]
-        starts = [entity.keypoints for entity in program.entities.values()]
-        self._corners = CORNERS * box_of(starts).half[:, None]
+        self._program = program
 
     def attach(self) -> None:
         """Call once the simulator has started."""
         self.model, self.data = self.simulator.model, self.simulator.data
-        self.bodies = np.array([self.model.body(name).id for name in self._names])
+        self.bodies = Bodies(self._program, self.model, "robot0_hand")
         self._hand = self.data.body("robot0_hand")
-        self._robot = self.model.body_rootid == self.model.body_rootid[self._hand.id]
 
     def place(self, qpos: Array) -> None:
         self.data.qpos[:], self.data.qvel[:] = qpos, 0
         mujoco.mj_forward(self.model, self.data)
-
-    def keypoints(self) -> Array:
-        axes = self.data.xmat[self.bodies].reshape(-1, 3, 3).swapaxes(1, 2)
-        return np.asarray(self.data.xpos[self.bodies, None] + self._corners @ axes)
-
-    def touched(self) -> Array:
-        pairs = self.model.geom_bodyid[self.data.contact.geom]
-        return np.isin(self.bodies, pairs[self._robot[pairs].any(1)])
 
     def hand(self) -> Array:
         """The point between the pads, and the hand's rotation, as 12 numbers."""
