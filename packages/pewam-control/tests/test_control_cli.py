@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from effect_spec import edits, templates
 from pewam_control.cli import main
+from pewam_control.video import write_video
 
 CUP = str(Path(__file__).parents[3] / "examples" / "cup.json")
 GEOMETRIC = ["--policy", "geometric", "--program"]
@@ -117,6 +118,13 @@ def test_a_video_shows_motion_and_the_program(tmp_path, name):
     red, green, blue = np.moveaxis(frames[0], -1, 0)
     assert ((red > 200) & (blue < 70)).sum() > 100
     assert (green > red + 70).sum() > 100
+
+
+def test_a_camera_with_odd_sizes_still_gives_an_mp4(tmp_path):
+    write_video(tmp_path / "run.mp4", [np.full((33, 65, 3), 200, np.uint8)] * 2)
+    with av.open(str(tmp_path / "run.mp4")) as container:
+        frames = [frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)]
+    np.testing.assert_allclose(frames, np.full((2, 32, 64, 3), 200), atol=3)
 
 
 @pytest.mark.parametrize("backend", ["disable", "nonsense"])

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from pewam_control.episode import Episode, EpisodeError
 from pewam_control.policies import load_policy
+from pewam_control.protocols import SetupError
 from pewam_control.sim import simulate
 
 CUP = effect_spec.load(Path(__file__).parents[3] / "examples" / "cup.json")
@@ -80,6 +81,6 @@ def test_a_failed_save_leaves_the_old_file(saved, tmp_path, monkeypatch):
 
     (path := tmp_path / "old.npz").write_bytes(b"old")
     monkeypatch.setattr(np, "savez_compressed", disk_full)
-    with pytest.raises(Exception, match="No space left"):
+    with pytest.raises(SetupError, match="No space left"):
         Episode.load(saved[0]).save(path)
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]

@@ -16,7 +16,7 @@ SUFFIXES = (".mp4", ".gif")
 def write_video(
     path: str | PathLike[str], frames: Iterable[Array], fps: int = round(1 / STEP_S)
 ) -> None:
-    """Write (height, width, 3) frames of RGB bytes atomically. An MP4 needs even sizes."""
+    """Write (height, width, 3) frames of RGB bytes atomically. An MP4 is cut to even sizes."""
     check_output(path, *SUFFIXES)
     with replacing(path) as partial:
         (_write_gif if partial.suffix.lower() == ".gif" else _write_mp4)(partial, frames, fps)
@@ -30,8 +30,9 @@ def _write_mp4(path: Path, frames: Iterable[Array], fps: int) -> None:
         stream.pix_fmt = "yuv420p"
         for index, frame in enumerate(frames):
             if index == 0:
-                stream.height, stream.width = frame.shape[:2]
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
+                stream.height, stream.width = (side - side % 2 for side in frame.shape[:2])
+            even = frame[: stream.height, : stream.width]
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(even, format="rgb24")))
         container.mux(stream.encode())
 
 

@@ -47,6 +47,7 @@ def test_a_cell_is_read_with_paths_beside_it(tmp_path, data):
         ("version = 1", "", "version is missing"),
         ("version = 1", "version = 2", "version is 2"),
         ("[limits]", "[cameras.wrist]\n[limits]", "a serial of its own"),
+        ("[limits]", "latency = 0.5\n[limits]", "latency must be under limits.track_age"),
         ("[workspace]", 'realtime = "false"\n[workspace]', "true or false"),
         ("sub/scene.json", "~no-such-user/scene.json", "home directory"),
         ("[limits]", "#" * 70_000, "at most 64 KiB"),

@@ -134,6 +134,17 @@ def test_a_failed_dry_run_moves_nothing(rig, lab, control):
     assert _untouched(rig)
 
 
+def test_a_model_that_needs_a_wrist_camera_fails_the_checks(rig):
+    class Sighted:
+        def connect(self, program, robot):
+            robot.cameras(32)
+
+    with rig.session() as session:
+        assert session.look()
+        assert not session.check(Sighted())
+    assert "add [cameras.wrist]" in session.checks[-1].detail
+
+
 def test_a_missing_entity_or_camera_is_named(rig, lab, control, monkeypatch):
     rig.twin.call("remove", entity=1)
     rig.twin.wait(0.3)

@@ -17,14 +17,15 @@ _STILL_S, _STILL_M, _STILL_RAD = 0.5, 0.0005, 0.003
 _NEW_M, _NEW_RAD = 0.06, 0.15
 
 
-def _still(arm: Arm) -> bool:
-    """For so long that the camera's latency cannot matter."""
+def _still(arm: Arm, exposed: float) -> bool:
+    """Since so long before the frame was exposed that an error in its latency cannot matter."""
     past = arm.recent.copy()
     now = past[-1]
-    return now.time - past[0].time >= _STILL_S and all(
+    since = min(now.time - _STILL_S, exposed - _STILL_S / 2)
+    return past[0].time <= since and all(
         norm(r.position - now.position) < _STILL_M and angle(r.rotation, now.rotation) < _STILL_RAD
         for r in past
-        if now.time - r.time <= _STILL_S
+        if r.time >= since
     )
 
 
@@ -44,10 +45,8 @@ def collect_views(
             and angle(view.base_from_hand[:3, :3], now.rotation) < _NEW_RAD
             for view in views
         )
-        if known or not _still(arm):
+        if known or not _still(arm, frame.time):
             complained = False
-        elif now.time - frame.time > _STILL_S / 2:
-            continue
         elif found := find_board(frame.color):
             views.append(View(pose(now.rotation, now.position), *found))
             say(f"view {len(views)} of {count}: {len(found[0])} corners. Move and tilt the board")

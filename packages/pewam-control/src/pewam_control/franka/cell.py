@@ -128,6 +128,11 @@ def _cell(document: Any, folder: Path, needs_workspace: bool) -> Cell:
     cameras = {name: _camera(table, name, folder) for name, table in tables.items()}
     if len(cameras) > 1 and len({c.serial for c in cameras.values()} - {None}) < len(cameras):
         raise SetupError("with several cameras, each needs a serial of its own")
+    if late := [name for name, camera in cameras.items() if camera.latency >= limits.track_age]:
+        raise SetupError(
+            f"cameras.{late[0]}.latency must be under limits.track_age, {limits.track_age:g} s, or "
+            "every frame is stale as it arrives"
+        )
     return Cell(address, low, high, cameras, limits, realtime)
 
 

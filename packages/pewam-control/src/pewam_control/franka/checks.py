@@ -3,9 +3,10 @@
 import numpy as np
 from effect_perception.camera import Frame, check_calibration, fit_table
 
+from pewam_control.failure import place
 from pewam_control.franka.arm import Arm
 from pewam_control.franka.cell import Cell
-from pewam_control.franka.envelope import breach, place
+from pewam_control.franka.envelope import breach
 from pewam_control.franka.hand import Hand
 from pewam_control.geometry import Array, about_z, angle, norm
 from pewam_control.protocols import SetupError
@@ -36,8 +37,7 @@ def arm_is_ready(arm: Arm, cell: Cell) -> str:
 
 
 def hand_is_ready(hand: Hand) -> str:
-    if hand.max_width < 0.01:
-        raise SetupError("it does not know its range: run `pewam-franka open --home`")
+    hand.require_homed()
     if hand.holding:
         raise SetupError(
             f"it holds something {1000 * hand.width:.0f} mm wide, which a run would drop. "

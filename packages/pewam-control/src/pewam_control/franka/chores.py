@@ -11,12 +11,12 @@ from typing import Any
 import effect_spec
 from effect_spec.console import UsageError, say
 
+from pewam_control.failure import place
 from pewam_control.franka.arm import Arm
 from pewam_control.franka.cell import TEMPLATE, Cell, load_cell
-from pewam_control.franka.envelope import place
 from pewam_control.franka.faults import Halt, halting_on_signals
 from pewam_control.franka.hand import Hand
-from pewam_control.franka.library import franky
+from pewam_control.franka.library import franky, require_simulator
 from pewam_control.outputs import check_output
 from pewam_control.protocols import SetupError
 
@@ -25,6 +25,7 @@ __all__ = ["carry_out"]
 Result = tuple[str, dict[str, Any]]
 
 _MOST_VIEWS = 100
+_NEARLY_OPEN = 0.005
 _tell = partial(say, problem=True)
 
 
@@ -56,12 +57,12 @@ def _board(args: Namespace) -> Result:
     from pewam_control.franka.board import write_board
 
     write_board(args.output)
-    return f"wrote {args.output}: print it and glue it to something stiff", {
-        "wrote": str(args.output)
-    }
+    text = f"wrote {args.output}: print it and glue it to something stiff"
+    return text, {"wrote": str(args.output)}
 
 
 def _drill(args: Namespace) -> Result:
+    require_simulator()
     franky()
     from pewam_control.franka.twin.drills import drill
 
@@ -89,7 +90,8 @@ def _grip(args: Namespace, cell: Cell) -> Result:
     if halt.fault:
         raise SetupError(str(halt.fault))
     holding = "holds something" if hand.holding else "is empty"
-    report = {"opening_m": hand.width, "holding": hand.holding}
+    done = args.command == "close" or hand.width > hand.max_width - _NEARLY_OPEN
+    report = {"success": done, "opening_m": hand.width, "holding": hand.holding}
     return f"the hand is open {1000 * hand.width:.0f} mm and {holding}", report
 
 

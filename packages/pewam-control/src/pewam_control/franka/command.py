@@ -12,11 +12,10 @@ from effect_spec import Program
 from effect_spec.console import say
 
 from pewam_control.franka.cell import Cell, load_cell
+from pewam_control.franka.files import Files, check_files
 from pewam_control.franka.library import franky
 from pewam_control.franka.ramp import cruise
-from pewam_control.outputs import check_output
 from pewam_control.protocols import Policy, Settings, SetupError
-from pewam_control.video import SUFFIXES
 
 __all__ = ["describe", "run_command"]
 
@@ -28,13 +27,11 @@ _RUNS = Path("runs")
 def run_command(args: argparse.Namespace, program: Program, policy: Policy) -> Report:
     cell = load_cell(args.cell or Path("cell.toml"))
     inputs = [args.program or args.example, *(c.calibration for c in cell.cameras.values())]
-    for path, suffixes in ((args.log, [".json"]), (args.episode, [".npz"]), (args.video, SUFFIXES)):
-        if path:
-            check_output(path, *suffixes, inputs=inputs)
+    check_files(args.log, args.episode, args.video, inputs)
     franky()
 
     from pewam_control.camera_scene import clicks_of
-    from pewam_control.franka.execution import Files, execute
+    from pewam_control.franka.execution import execute
     from pewam_control.franka.session import Session
 
     with Session(cell, program) as session:

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pewam_control.failure import place
 from pewam_control.franka.cell import Cell
 from pewam_control.franka.faults import Fault
 from pewam_control.geometry import Array, norm
 
-__all__ = ["JOINT_HIGH", "JOINT_LOW", "Reading", "breach", "joint_room", "place"]
+__all__ = ["JOINT_HIGH", "JOINT_LOW", "Reading", "breach", "joint_room"]
 
 # What a Panda and an FR3 can both reach.
 JOINT_LOW = np.array([-2.7437, -1.7628, -2.8973, -3.0421, -2.8065, 0.5445, -2.8973])
@@ -34,10 +35,6 @@ class Reading(NamedTuple):
     def twist(self) -> Array:
         """The measured one: franky's Cartesian velocity is the commanded one."""
         return np.asarray(self.jacobian @ self.joint_speeds)
-
-
-def place(point: Array) -> str:
-    return "({:.3f}, {:.3f}, {:.3f})".format(*point)
 
 
 def joint_room(joints: Array) -> Array:

@@ -1,40 +1,21 @@
 """One run of a checked session, which ends with the arm at rest and its files written."""
 
-import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import asdict
 from typing import Any
 
 from pewam_control.failure import Failure
 from pewam_control.franka.faults import halting_on_signals
+from pewam_control.franka.files import Files, check_files
 from pewam_control.franka.foresight import terminal_error
 from pewam_control.franka.recorder import Recorder
 from pewam_control.franka.session import Session
 from pewam_control.loop import Outcome, Step, run
-from pewam_control.outputs import check_output, replacing
 from pewam_control.protocols import Policy, Settings, SetupError, StopError
-from pewam_control.video import SUFFIXES, write_video
 
 __all__ = ["Files", "execute"]
 
 _DEFAULTS = Settings()
-
-
-@dataclass(frozen=True)
-class Files:
-    """With no `episode`, the steps are saved beside the log, without camera views."""
-
-    log: Path
-    episode: Path | None = None
-    video: Path | None = None
-
-    def check(self) -> None:
-        for path, suffixes in zip(
-            vars(self).values(), ([".json"], [".npz"], SUFFIXES), strict=True
-        ):
-            if path:
-                check_output(path, *suffixes)
 
 
 def execute(
@@ -45,7 +26,7 @@ def execute(
     on_step: Callable[[Step], None] | None = None,
 ) -> dict[str, Any]:
     """Moves the arm. Returns the log, in which `success` is what the cameras believe."""
-    files.check()
+    check_files(files.log, files.episode, files.video)
     robot, halt, outcome = session.robot, session.halt, Outcome()
     recorder = Recorder(
         session.program, robot.now, robot.feeds if files.episode or files.video else {}
@@ -73,8 +54,8 @@ def execute(
                 halt.trip("non-finite output", outcome.failure.message)
             robot.arm.close()
         log = _log(session, outcome, recorder)
-        _save(log, recorder, files)
-    return log
+        wrote, problems = files.save(log, recorder)
+    return log | {"wrote": wrote, "warnings": log["warnings"] + problems}
 
 
 def _log(session: Session, outcome: Outcome, recorder: Recorder) -> dict[str, Any]:
@@ -94,27 +75,4 @@ def _log(session: Session, outcome: Outcome, recorder: Recorder) -> dict[str, An
         "checks": [asdict(check) for check in session.checks],
         "limits": asdict(session.cell.limits),
         "warnings": ["the recording was cut short: its views reached 2 GiB"] * recorder.full,
-        "wrote": [],
     }
-
-
-def _save(log: dict[str, Any], recorder: Recorder, files: Files) -> None:
-    """A file that cannot be written must hide neither the others nor why the arm stopped."""
-
-    def write_log(path: Path) -> None:
-        document = {"format": "pewam-franka-log", "version": 1, **log}
-        with replacing(path) as partial:
-            partial.write_text(json.dumps(document, indent=2) + "\n")
-
-    writers: list[tuple[Path, Callable[[Path], None]]] = [(files.log, write_log)]
-    if len(recorder):
-        episode = files.episode or files.log.with_suffix(".steps.npz")
-        writers.append((episode, lambda path: recorder.episode().save(path)))
-        if files.video:
-            writers.append((files.video, lambda path: write_video(path, recorder.film())))
-    for path, write in writers:
-        try:
-            write(path)
-            log["wrote"].append(str(path))
-        except SetupError as error:
-            log["warnings"].append(str(error))

@@ -7,8 +7,8 @@ import numpy as np
 from effect_spec import Program
 
 from pewam_control.anchoring import Effect, FreeEffect, JointEffect
+from pewam_control.failure import place
 from pewam_control.franka.cell import Cell
-from pewam_control.franka.envelope import place
 from pewam_control.franka.ramp import cruise
 from pewam_control.geometry import UP, Array, Box, angle, norm
 from pewam_control.guard import within_workspace

@@ -18,12 +18,13 @@ _AIR = 0.001
 _SPARE, _WIDER, _NARROWER = 0.003, 0.001, 0.012
 """Openings are rounded up and narrowed reluctantly, so that a wavering policy sends few."""
 _LET_GO = 0.004
+_LEAST_RANGE = 0.01
 _POLL_S = 0.02
 _LONGEST_COMMAND_S = 10.0
 
 
 class Hand:
-    """Reads and commands on threads of their own; no method but `settle` and `close` blocks.
+    """Reads and commands on threads of their own; only `home`, `settle` and `close` block.
 
     It is never told to stop, which would end its grip, and after a fault it is told nothing.
     """
@@ -68,8 +69,14 @@ class Hand:
         held = self._held_width
         return self.busy and held is not None and self.width < held + _LET_GO
 
+    def require_homed(self) -> None:
+        """With no range, every opening would be cut to 0, which squeezes."""
+        if self.max_width < _LEAST_RANGE:
+            raise SetupError("the hand does not know its range: run `pewam-franka open --home`")
+
     def want(self, opening: float) -> None:
         """An opening of 0 squeezes. Only the latest wish is carried out."""
+        self.require_homed()
         if opening == 0:
             self._wanted, self._held_width = 0.0, None
         elif self._wanted == 0 or not self._wanted - _NARROWER < opening <= self._wanted + _WIDER:
@@ -84,6 +91,7 @@ class Hand:
         except Exception as error:
             raise SetupError(f"the hand could not home ({error}); clear its fingers") from error
         self.max_width, self._wanted, self._done = state.max_width, state.width, state.width
+        self._await_fresh_width()
 
     def settle(self) -> None:
         while self.busy and not self._halt.fault:
@@ -109,6 +117,12 @@ class Hand:
         if (sent := self._sent_at) and time.monotonic() - sent > _LONGEST_COMMAND_S:
             self._halt.trip("gripper", f"the hand did not answer in {_LONGEST_COMMAND_S:g} s")
 
+    def _await_fresh_width(self) -> None:
+        # A read that is under way may date from before the fingers stopped.
+        fresh = self._reads + 2
+        while self._reads < fresh and not (self._closing.wait(_POLL_S / 4) or self._halt.fault):
+            pass
+
     def _send(self) -> None:
         wanted = self._wanted
         if wanted == self._done or self._halt.fault:
@@ -120,10 +134,7 @@ class Hand:
                 self._gripper.grasp(0.0, _SPEED, self._force, epsilon_outer=self.max_width)
             else:
                 self._gripper.move(wanted, _SPEED)
-        # A read that is under way may date from before the fingers stopped.
-        fresh = self._reads + 2
-        while self._reads < fresh and not (self._closing.wait(_POLL_S / 4) or self._halt.fault):
-            pass
+        self._await_fresh_width()
         # Backing away now would carry off what it was meant to leave.
         held = self._held_width
         if held is not None and wanted > held + _LET_GO and abs(self.width - held) < _AIR:

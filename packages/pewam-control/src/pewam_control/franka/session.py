@@ -23,7 +23,7 @@ from pewam_control.franka.library import franky
 from pewam_control.franka.robot import Franka
 from pewam_control.franka.sight import Sight
 from pewam_control.geometry import Array, angle, norm
-from pewam_control.protocols import Policy, SetupError
+from pewam_control.protocols import Policy, SetupError, require_metres
 
 __all__ = ["Check", "Session"]
 
@@ -50,8 +50,7 @@ class Session(ExitStack):
     def __init__(self, cell: Cell, program: Program, opener: Opener | None = None) -> None:
         super().__init__()
         franky()
-        if program.frame == "image":
-            raise SetupError("an image program is in pixels: it can be shown and edited, not run")
+        require_metres(program)
         if not any(camera.calibration for camera in cell.cameras.values()):
             raise SetupError("no camera in the cell has a calibration; see `pewam-franka template`")
         self.cell, self.program, self._opener = cell, program, opener
@@ -110,6 +109,9 @@ class Session(ExitStack):
             check.detail = "fits the gripper and the workspace"
         if rehearsing and self.passed:
             with self._checking("dry run") as check:
+                # The simulator has every camera that a model may want, and this cell may not.
+                if connect := getattr(rehearsing, "connect", None):
+                    connect(self.program, robot)
                 program = replace(self.program, table_z=self._table)
                 start = program, self.first_seen, self._start
                 check.detail = str(rehearse(*start, cell, robot.limits, rehearsing))
