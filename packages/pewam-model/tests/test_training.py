@@ -36,7 +36,7 @@ def test_a_killed_run_resumes_to_the_same_weights(corpus_folder, tmp_path, monke
     assert resumed.resumed_from == 10
     tensors = [checkpoint.read(result.weights)[0] for result in (whole, resumed)]
     torch.testing.assert_close(*tensors, atol=0, rtol=0)
-    with pytest.raises(ModelError, match="another recipe"):
+    with pytest.raises(ModelError, match=r"another recipe.batch \(64, not 32\)"):
         run.train(corpus_folder, tmp_path / "cut", replace(SMOKE, batch=32))
 
 
@@ -57,3 +57,21 @@ def test_a_bad_checkpoint_is_named(tmp_path, capsys, content):
     assert main(["export", str(tmp_path / "bad.safetensors"), "-o", str(tmp_path / "m.onnx")]) == 2
     assert "bad.safetensors is not a PEWAM checkpoint" in capsys.readouterr().err
     assert not (tmp_path / "m.onnx").exists()
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("corpus -o taken", "taken is a file"),
+        ("train --recipe smoke -o taken/run", "taken is a file"),
+        ("import . -o new --keep taken", "taken is a file"),
+        ("train --recipe smoke -o new --mix absent", "absent is not a whole corpus"),
+        ("export -o model.pt", "must end in .onnx"),
+    ],
+)
+def test_a_bad_path_is_refused_before_any_work(words, cause, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "taken").touch()
+    assert main(words.split()) == 2
+    assert cause in capsys.readouterr().err
+    assert [path.name for path in tmp_path.iterdir()] == ["taken"]

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from pewam_control import loop
+from pewam_control.percentiles import median_and_p99
 from pewam_control.policies import DEFAULT_MODEL, load_policy
 from pewam_control.protocols import SetupError
 
@@ -67,7 +67,8 @@ class Speed:
                 raise ValueError(f"version {speed.v!r}, where this pewam-bench reads {VERSION}")
         except (OSError, ValueError, TypeError) as error:
             raise SetupError(
-                f"{path} is not a result of `pewam-bench speed --out` ({error})."
+                f"{path} is not a result of `pewam-bench speed --out` ({error}). Give such a "
+                "file, or the .jsonl records of `pewam-bench run`."
             ) from error
         return speed
 
@@ -91,15 +92,14 @@ def time_command(command: list[str]) -> tuple[float, float]:
     return seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
-def _replan_ms(policy: str, model: Path | None) -> dict[str, float]:
+def _replan_ms(policy: str, model: Path | None) -> dict[str, Any]:
     benchmark = find_benchmark("sim-pinch")
     times: list[float] = []
     for cell in benchmark.cells[:_PROGRAMS]:
         with closing(benchmark.open(Start(cell, 0, dev=True))) as trial:
             planner = load_policy(policy, model, trial.seed)
             times += loop.run(trial.program, trial.robot, trial.scene, planner).replan_ms
-    median, p99 = np.percentile(times, [50, 99]).round(3).tolist()
-    return {"median": median, "p99": p99, "count": len(times)}
+    return median_and_p99(times) | {"count": len(times)}
 
 
 def machine() -> str:

@@ -73,7 +73,10 @@ def _load(onnxruntime: Any, path: Path, device: str, threads: int) -> Any:
     try:
         session = _session(onnxruntime, path, "cpu", threads)
     except Exception as error:  # onnxruntime's errors share no narrower base class.
-        raise SetupError(f"{path} is not an ONNX model that can be loaded: {error}") from error
+        raise SetupError(
+            f"{path} is not an ONNX model that can be loaded ({error}): give a run's model.onnx, "
+            "or make one from its weights with `pewam-model export`"
+        ) from error
     about = session.get_modelmeta().custom_metadata_map
     if (contract := about.get("pewam_contract")) is None:
         raise SetupError(f"{path} is not a PEWAM model: make one with `pewam-model export`")

@@ -40,7 +40,10 @@ def _named(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
-        raise ModelError(f"{path} is not a PEWAM checkpoint that can be read: {error}") from error
+        raise ModelError(
+            f"{path} is not a PEWAM checkpoint that can be read ({error}): give a run's folder, "
+            "its .safetensors file, or `shipped`"
+        ) from error
 
 
 def find_weights(source: str | Path) -> Path:

@@ -10,7 +10,7 @@ from effect_spec.console import Parser, UsageError, refuse, say, within
 from effect_spec.extras import how_to_install
 
 from pewam_model import EXPORT_PRECISIONS, DivergedError, ModelError
-from pewam_model.commands import COMMANDS
+from pewam_model.commands import carry_out
 from pewam_model.recipes import ABLATIONS, CONDITIONINGS, PRECISIONS, RECIPES
 
 __all__ = ["main"]
@@ -109,11 +109,22 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _in_words(value: object, *, inner: bool = False) -> str:
+    if isinstance(value, dict):
+        parts = [f"{key} {_in_words(part, inner=True)}" for key, part in value.items()]
+    elif isinstance(value, list):
+        parts = [_in_words(part, inner=True) for part in value]
+    else:
+        return f"{value:.4g}" if isinstance(value, float) and abs(value) < 1000 else str(value)
+    text = ", ".join(parts) or "none"
+    return f"({text})" if inner else text
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     words, code = sys.argv[1:] if argv is None else list(argv), 2
     try:
         args = _parser().parse_args(words)
-        report = COMMANDS[args.command](args)
+        report = carry_out(args)
     except DivergedError as error:
         problem, code = str(error), 1
     except (UsageError, ModelError, OSError) as error:
@@ -125,7 +136,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         problem, code = "interrupted; `train` resumes when it is run again", 1
     else:
         if report:
-            lines = "\n".join(f"{key}: {value}" for key, value in report.items())
+            lines = "\n".join(f"{key}: {_in_words(value)}" for key, value in report.items())
             say(json.dumps(report, default=str) if args.json else lines)
         return 0
     return refuse("pewam-model", problem, words, code)

@@ -11,7 +11,7 @@ from pewam_model import ModelError
 from pewam_model.outputs import check_output
 from pewam_model.recipes import ABLATIONS, RECIPES, Recipe
 
-__all__ = ["COMMANDS"]
+__all__ = ["carry_out"]
 
 Report = dict[str, Any]
 _REHEARSAL_SEED = 1_000_000
@@ -175,7 +175,7 @@ def _predict(args: Namespace) -> Report:
     return report
 
 
-COMMANDS: dict[str, Callable[[Namespace], Report]] = {
+_COMMANDS: dict[str, Callable[[Namespace], Report]] = {
     "corpus": _corpus,
     "import": lambda args: _import_into(args.out, args, _recipe(args)),
     "train": _train,
@@ -183,3 +183,21 @@ COMMANDS: dict[str, Callable[[Namespace], Report]] = {
     "export": _export,
     "predict": _predict,
 }
+
+
+def carry_out(args: Namespace) -> Report:
+    """Checks the paths first, since torch takes seconds to load and a corpus minutes to make."""
+    if args.command == "export":
+        check_output(args.out, ".onnx")
+    for folder in _given(args, "keep", *["out"] * (args.command != "export")).values():
+        nearest = next(part for part in (folder, *folder.parents) if os.path.lexists(part))
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            cause = "is read-only" if nearest.is_dir() else "is a file"
+            raise ModelError(
+                f"cannot write in {folder}, since {nearest} {cause}: name a new folder"
+            )
+    for folder in _given(args, "corpus", "mix_corpus").values():
+        from pewam_model.windows import Corpus
+
+        Corpus(folder)
+    return _COMMANDS[args.command](args)

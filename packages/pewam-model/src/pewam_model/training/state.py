@@ -1,9 +1,10 @@
 """What a run resumes from."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -14,6 +15,15 @@ from pewam_model.training.optimiser import Optimiser
 from pewam_model.windows import Corpus
 
 __all__ = ["RunState"]
+
+
+def _differences(saved: Mapping[str, Any], wanted: Mapping[str, Any]) -> Iterator[str]:
+    """Each value that differs, as in "recipe.steps (30, not 31)"."""
+    for key, value in wanted.items():
+        if isinstance(old := saved.get(key), dict) and isinstance(value, dict):
+            yield from (f"{key}.{inner}" for inner in _differences(old, value))
+        elif old != value:
+            yield f"{key} ({old}, not {value})"
 
 
 class RunState:
@@ -40,9 +50,9 @@ class RunState:
         self.step = 0
         if source == self.file:
             tensors, saved = checkpoint.read(self.file)
-            if differs := [key for key, value in self.about.items() if saved.get(key) != value]:
+            if difference := next(_differences(saved, self.about), None):
                 raise ModelError(
-                    f"{out} holds a run with another {differs[0]} ({saved.get(differs[0])}): "
+                    f"{out} holds a run with another {difference}: "
                     "repeat its options to resume it, or choose another folder"
                 )
             self.optimiser.load({name: t.to(device) for name, t in tensors.items()})
