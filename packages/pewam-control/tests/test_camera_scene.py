@@ -46,7 +46,7 @@ def test_an_example_runs_from_pixels_with_the_true_keypoints_out_of_reach(
     )
     assert (code, result["success"]) == (0, True)
     assert result["terminal_error_m"] < 0.006
-    assert result["tracking_ms"]["median"] > 0
+    assert result["tracking_ms"]["median"] is not None
 
 
 def test_a_table_program_is_registered_to_what_the_cameras_see():

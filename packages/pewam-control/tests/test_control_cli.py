@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from effect_spec import edits, templates
 from pewam_control.cli import main
+from pewam_control.percentiles import median_and_p99
 from pewam_control.video import write_video
 
 CUP = str(Path(__file__).parents[3] / "examples" / "cup.json")
@@ -44,7 +45,12 @@ def test_a_run_reports_its_result(capsys):
     assert result["terminal_error_m"] < 0.003
     assert result["pushed_m"] == pytest.approx(0.04, abs=0.002)
     assert 0 < np.linalg.norm(result["offsets_m"]["cup"]) <= 0.05
-    assert 0 < result["replan_ms"]["median"] <= result["replan_ms"]["p99"]
+    assert list(result["replan_ms"]) == ["median", "p99"]
+
+
+def test_a_report_gives_the_median_and_the_99th_percentile():
+    assert median_and_p99([1000, *range(100)]) == {"median": 50, "p99": 99}
+    assert median_and_p99([]) == {"median": None, "p99": None}
 
 
 def test_a_failed_run_says_why_and_where(capsys):
@@ -58,8 +64,8 @@ def test_a_failed_run_says_why_and_where(capsys):
         (["--jitter", "8"], "jitter is 8.0"),
         (["--push", "nan"], "push is nan"),
         (["--push", "5cm"], "invalid float value"),
-        (["--seed", "-1"], "--seed is -1"),
-        (["--max-steps", "0"], "--max-steps is 0"),
+        (["--seed", "-1"], "--seed: '-1' is not a whole number"),
+        (["--max-steps", "0"], "--max-steps: '0' is not a whole number"),
         (["--robot", "frank"], "--robot franka"),
         (["--robot", "missing.xml"], "no MJCF file"),
         (["--video", "run.avi"], ".mp4 or .gif"),

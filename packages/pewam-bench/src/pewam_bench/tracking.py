@@ -8,6 +8,7 @@ import numpy as np
 from pewam_control import loop
 from pewam_control.bundled import example_path
 from pewam_control.camera_scene import CameraScene
+from pewam_control.percentiles import median_and_p99
 from pewam_control.policies import load_policy
 from pewam_control.protocols import SetupError
 from pewam_control.sim import Simulation
@@ -28,14 +29,9 @@ class Tracking:
     cameras: int
     successes: int
     episodes: int
-    find_s: dict[str, float]
-    update_ms: dict[str, float]
-    centre_error_mm: dict[str, float]
-
-
-def _spread(values: list[float]) -> dict[str, float]:
-    median, p99 = np.percentile(values, [50, 99]).round(2).tolist()
-    return {"median": median, "p99": p99}
+    find_s: dict[str, float | None]
+    update_ms: dict[str, float | None]
+    centre_error_mm: dict[str, float | None]
 
 
 def _errors_mm(scene: CameraScene, simulation: Simulation) -> list[float]:
@@ -65,7 +61,8 @@ def measure_tracking(cameras: int, episodes: int) -> Tracking:
         successes += simulation.judge().success
         finds.append(scene.find_s)
         updates += scene.update_ms
-    return Tracking(cameras, successes, episodes, *map(_spread, (finds, updates, errors)))
+    spreads = (median_and_p99(values, 2) for values in (finds, updates, errors))
+    return Tracking(cameras, successes, episodes, *spreads)
 
 
 def tracking_table(results: list[Tracking]) -> Table:

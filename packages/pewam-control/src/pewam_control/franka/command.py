@@ -15,6 +15,7 @@ from pewam_control.franka.cell import Cell, load_cell
 from pewam_control.franka.files import Files, check_files
 from pewam_control.franka.library import franky
 from pewam_control.franka.ramp import cruise
+from pewam_control.percentiles import median_and_p99
 from pewam_control.protocols import Policy, Settings, SetupError
 
 __all__ = ["describe", "run_command"]
@@ -39,8 +40,9 @@ def run_command(args: argparse.Namespace, program: Program, policy: Policy) -> R
             session.check(None if args.no_dry_run else policy)
         say("\n".join(map(str, session.checks)), problem=True)
         checks = [asdict(check) for check in session.checks]
-        report: Report = {"success": False, "steps": 0, "terminal_error_m": None, "replan_ms": []}
-        report |= {"checks": checks, "stages": session.stages, "warnings": []}
+        report: Report = {"success": False, "steps": 0, "terminal_error_m": None}
+        report |= {"replan_ms": median_and_p99([]), "warnings": []}
+        report |= {"checks": checks, "stages": session.stages}
         if failed := [check.name for check in session.checks if not check.ok]:
             return report | {"error": f"these checks failed: {', '.join(failed)}"}
         say(_announcement(session.stages, cell), problem=True)
@@ -49,7 +51,8 @@ def run_command(args: argparse.Namespace, program: Program, policy: Policy) -> R
         if not (args.yes or _agreed()):
             return report
         files = Files(args.log or _new_log(), args.episode, args.video)
-        return report | execute(session, policy, files, Settings(max_steps=args.max_steps))
+        log = execute(session, policy, files, Settings(max_steps=args.max_steps))
+        return report | log | {"replan_ms": median_and_p99(log["replan_ms"])}
 
 
 def _announcement(stages: list[str], cell: Cell) -> str:
@@ -71,7 +74,7 @@ def _new_log() -> Path:
     return _RUNS / f"franka-{datetime.now():%Y%m%d-%H%M%S}.json"
 
 
-def describe(report: Mapping[str, Any]) -> str:
+def describe(_: argparse.Namespace, report: Mapping[str, Any]) -> str:
     if "wrote" not in report:
         reason = "all checks passed" if report["success"] else "you did not type yes"
         return f"nothing was moved: {report.get('error', reason)}"
