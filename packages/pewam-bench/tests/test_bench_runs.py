@@ -97,6 +97,15 @@ def test_another_set_up_never_shares_a_file(run_gantry, change):
     assert out.read_bytes() != before
 
 
+def test_an_edited_benchmark_is_run_again(bench, gantry):
+    text = Path(gantry.rpartition(":")[0]).read_text()
+    words = ["run", "mine.py:GANTRY", "--policy", "geometric", "--episodes", 1, "--cell", "low*"]
+    for tolerance, successes in (("< 0.01", 1), ("< 0.00", 0)):
+        Path("mine.py").write_text(text.replace("< 0.01", tolerance))
+        find_benchmark.cache_clear()
+        assert bench(*words)[1]["successes"] == successes
+
+
 def test_another_model_never_shares_a_file(run_gantry):
     run_gantry("--policy", "pewam", "--out", OUT, episodes=1)
     OUT.write_text(OUT.read_text().replace(file_digest(DEFAULT_MODEL), "0123456789ab"))

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from re import sub
 
+from effect_spec.console import say
 from pewam_control.parallel import parallel_map
 from pewam_control.protocols import SetupError
 from tqdm import tqdm
@@ -104,7 +105,7 @@ def evaluate(run: Evaluation) -> tuple[Path, list[Record]]:
     steps = run.switches.sampling_steps
     model = with_sampling_steps(steps, run.checkpoint) if steps else run.model
     model = model and model.resolve()
-    setup = describe(benchmark, run.policy, run.switches, model, run.dev, run.demos)
+    setup = describe(run.protocol, run.policy, run.switches, model, run.dev, run.demos)
     stem = sub(r"[^\w.]+", "-", f"{benchmark.name} {setup.label} {setup.digest}")
     out = run.out or RUNS / f"{stem}.jsonl"
     file, colon, name = run.protocol.rpartition(".py:")
@@ -112,6 +113,9 @@ def evaluate(run: Evaluation) -> tuple[Path, list[Record]]:
     with open_log(out, setup, run.restart) as log:
         done = {(record.cell, record.episode) for record in log.records}
         jobs = [Job(source, setup, s, model) for s in starts if (s.cell, s.index) not in done]
+        if earlier := len(starts) - len(jobs):
+            note = f"{earlier} of {len(starts)} episodes are taken from {out}"
+            say(f"{note}; --restart plays them again.", problem=True)
         player = play_elsewhere if run.ray_address else play
         results = parallel_map(player, jobs, run.workers, run.ray_address)
         bar = tqdm(total=len(starts), initial=len(starts) - len(jobs), unit="episode", disable=None)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pewam_control.protocols import SetupError
 
-from pewam_bench.benchmark import Benchmark
+from pewam_bench.registry import find_benchmark, own_file
 
 __all__ = ["LEARNED", "Setup", "Switches", "describe", "file_digest", "model_file"]
 
@@ -51,7 +51,7 @@ class Setup:
     protocol: str
     policy: str
     code: str
-    """A digest of the PEWAM packages' source, which tells apart edits under one version."""
+    """A digest of PEWAM's source and of a lab's own benchmark file, which tells edits apart."""
     versions: Mapping[str, str]
     model: str | None = None
     """The start of the ONNX file's SHA-256."""
@@ -86,10 +86,20 @@ def file_digest(path: Path) -> str:
 
 
 @cache
-def _code_digest() -> str:
+def _pewam_digest() -> str:
     folders = [Path(str(spec.origin)).parent for spec in map(find_spec, _OWN_PACKAGES) if spec]
-    files = [path for folder in folders for path in sorted(folder.rglob("*.py"))]
+    files = [
+        path
+        for folder in folders
+        for kind in ("*.py", "*.xml")
+        for path in sorted(folder.rglob(kind))
+    ]
     return _digest("".join(path.read_text(encoding="utf-8") for path in files).encode())
+
+
+def _code_digest(source: str) -> str:
+    file = own_file(source)
+    return _digest((_pewam_digest() + file_digest(file)).encode()) if file else _pewam_digest()
 
 
 def _demos_digest(folder: Path) -> str:
@@ -114,21 +124,21 @@ def model_file(policy: str, model: Path | None) -> Path | None:
 
 
 def describe(
-    benchmark: Benchmark,
+    source: str,
     policy: str,
     switches: Switches,
     model: Path | None = None,
     dev: bool = False,
     demos: Path | None = None,
 ) -> Setup:
-    """The set-up that a run would have on this machine."""
-    model = model_file(policy, model)
+    """The set-up that a run would have on this machine. `source` is as for `find_benchmark`."""
+    benchmark, model = find_benchmark(source), model_file(policy, model)
     runtime = ["onnxruntime"] if model else []
     packages = ["pewam-bench", "pewam-control", *benchmark.packages, *runtime]
     return Setup(
         protocol=benchmark.name,
         policy=policy,
-        code=_code_digest(),
+        code=_code_digest(source),
         versions={name: _version(name) for name in packages},
         model=file_digest(model) if model else None,
         dev=dev,

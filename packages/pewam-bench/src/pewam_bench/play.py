@@ -98,8 +98,7 @@ def play(job: Job, watch: Callable[[Trial], None] | None = None) -> Record:
 def play_elsewhere(job: Job) -> Record:
     """`play` on a cluster's node, which must have the software and files that the record names."""
     setup, demos = job.setup, job.start.demos
-    benchmark = find_benchmark(job.source)
-    here = describe(benchmark, setup.policy, setup.switches, job.model, setup.dev, demos)
+    here = describe(job.source, setup.policy, setup.switches, job.model, setup.dev, demos)
     if here != setup:
         raise SetupError(
             f"A node of the cluster has {here.differences(setup)}. "

@@ -3,13 +3,14 @@
 import runpy
 from functools import cache
 from importlib import import_module
+from inspect import getfile
 from pathlib import Path
 
 from pewam_control.protocols import SetupError
 
 from pewam_bench.benchmark import Benchmark
 
-__all__ = ["built_in", "find_benchmark"]
+__all__ = ["built_in", "find_benchmark", "own_file"]
 
 _SUITES = {
     "sim": "pinch",
@@ -41,6 +42,14 @@ def find_benchmark(name: str) -> Benchmark:
         f"There is no protocol {name!r}. Choose one of {', '.join(built_in())}, "
         "or give your own benchmark as FILE.py:NAME."
     )
+
+
+def own_file(name: str) -> Path | None:
+    """The file that defines a lab's own benchmark; None for a protocol that is built in."""
+    source = name.rpartition(":")[0]
+    if not source:
+        return None
+    return Path(source if source.endswith(".py") else getfile(import_module(source)))
 
 
 def _own(source: str, attribute: str) -> Benchmark:

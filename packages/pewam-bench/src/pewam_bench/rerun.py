@@ -55,7 +55,7 @@ def rerun(
         benchmark.prepare(demos)
     if steps := was.switches.sampling_steps:
         model = with_sampling_steps(steps, checkpoint)
-    setup = describe(benchmark, was.policy, was.switches, model, was.dev, demos)
+    setup = describe(source, was.policy, was.switches, model, was.dev, demos)
     if (setup.model, setup.demos) != (was.model, was.demos):
         raise SetupError(
             f"The record was made with {was.differences(setup)}. "
