@@ -6,6 +6,7 @@ from pathlib import Path
 
 import effect_spec
 import h5py
+import mujoco
 import numpy as np
 import pytest
 from pewam_control import loop
@@ -13,11 +14,12 @@ from pewam_control.bundled import example_path
 from pewam_control.episode import Episode
 from pewam_control.geometry import Box, from_rotvec, norm
 from pewam_control.policies import GeometricPolicy
+from pewam_control.robosuite_hand import fingertips
 from pewam_control.sim import Simulation, simulate
 from pewam_model import ModelError
 from pewam_model.cli import main
 from pewam_model.importers.find import find_files
-from pewam_model.importers.hdf5 import hdf5_sources
+from pewam_model.importers.hdf5 import _load_model, hdf5_sources
 from pewam_model.importers.labels import at_loop_rate, episode_windows
 from pewam_model.importers.nudge import nudged
 from pewam_model.importers.source import measured_actions
@@ -157,6 +159,17 @@ def test_a_persons_lift_becomes_windows_and_a_program_that_runs(lift):
         assert held.any()
         assert (norm(windows["position"] - windows["entity"].mean(1))[held] < 0.03).all()
         assert simulate(episode.program, GeometricPolicy()).success
+
+
+def test_fingertips_follow_fingers_that_are_off_centre(lift):
+    with h5py.File(lift) as file:
+        model = _load_model(file["data/demo_1"].attrs["model_file"], (), visuals=False)
+    data = mujoco.MjData(model)
+    data.joint("gripper0_finger_joint1").qpos = 0.03
+    data.joint("gripper0_finger_joint2").qpos = -0.01
+    mujoco.mj_kinematics(model, data)
+    pads = np.mean([data.geom(f"gripper0_finger{n}_pad_collision").xpos for n in (1, 2)], 0)
+    assert norm(fingertips(data, np.zeros(3)).mean(0) - pads) < 0.001
 
 
 def test_liberos_images_are_turned_upright_and_put_before_their_action(lift, tmp_path):

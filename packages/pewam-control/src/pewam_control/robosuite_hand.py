@@ -25,9 +25,12 @@ def hand_state(data: mujoco.MjData, origin: Array, prefix: str = "gripper0_") ->
     return RobotState(position, rotation, opening, data.qpos[: left.id].copy())
 
 
-def fingertips(state: RobotState) -> Array:
-    """The inner faces of the two pads."""
-    return state.position + np.outer([-0.5, 0.5], state.opening * state.rotation[:, 1])
+def fingertips(data: mujoco.MjData, origin: Array, prefix: str = "gripper0_") -> Array:
+    """The pads' inner faces. The fingers are not coupled, so they can be off the hand's middle."""
+    state = hand_state(data, origin, prefix)
+    aside = np.mean([data.joint(f"{prefix}finger_joint{n}").qpos[0] for n in (1, 2)])
+    tips = state.position + np.outer([-0.5, 0.5], state.opening * state.rotation[:, 1])
+    return np.asarray(tips + aside * state.rotation[:, 1])
 
 
 def robosuite_cameras(model: mujoco.MjModel, data: mujoco.MjData, size: int) -> Cameras:

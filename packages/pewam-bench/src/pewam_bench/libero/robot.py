@@ -71,9 +71,7 @@ class LiberoRobot:
         return hand_state(self._world.data, self._world.scene.origin)
 
     def fingertips(self) -> Array:
-        """robosuite's fingers are not coupled, so what they hold can be off the hand's middle."""
-        state, slides = self.state(), self._world.data.qpos[self._count : self._count + 2]
-        return np.asarray(fingertips(state) + slides.mean() * state.rotation[:, 1])
+        return fingertips(self._world.data, self._world.scene.origin)
 
     def cameras(self, size: int) -> Cameras:
         return robosuite_cameras(self._world.model, self._world.data, size)

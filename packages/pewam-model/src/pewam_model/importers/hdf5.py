@@ -124,7 +124,7 @@ def _read(path: Path, key: str, assets: Sequence[Path], image_size: int) -> Epis
     for state in states:
         pose(state)
         hands.append(hand := hand_state(data, origin, prefix))
-        recorder.record(fingertips(hand), hand.rotation[:, 2])
+        recorder.record(fingertips(data, origin, prefix), hand.rotation[:, 2])
         pictures += [cameras()] if cameras else []
     recording = recorder.demonstration()
     position, rotation = (
