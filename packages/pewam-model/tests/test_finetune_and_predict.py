@@ -38,6 +38,9 @@ def test_one_command_fine_tunes_toward_the_demonstrations(
     code, report = run(capsys, "finetune", episode, cup_runs / "1.npz", *options)
     assert code == 2
     assert "other demonstrations" in report["error"]
+    (tmp_path / "state.safetensors").unlink()
+    (tmp_path / checkpoint.FILE).unlink()
+    assert "--copies 8" in run(capsys, "finetune", cup_runs, *options, "--copies", 2)[1]["error"]
 
 
 def test_weights_come_from_a_folder_or_a_hub_repository(tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 """On a data set in LeRobot's v3 layout, rendered here. Tracking it needs SAM 2's weights."""
 
 import json
+import shutil
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,7 @@ from pewam_control.sim import Simulation
 from pewam_control.sim.depth_camera import DepthCameras, Mount
 from pewam_control.video import write_video
 from pewam_model import ModelError
+from pewam_model.importers.find import fingerprint
 from pewam_model.importers.labels import at_loop_rate, episode_windows
 from pewam_model.importers.lerobot import lerobot_sources
 from pewam_model.windows import FLAGS
@@ -101,6 +103,16 @@ def test_a_video_and_a_click_become_windows(data_set):
     windows = episode_windows(at_loop_rate(episode), episode.program)
     assert windows["flags"][:, FLAGS.index("engaged")].sum() > 20
     assert windows["flags"][-1, FLAGS.index("releasing")]
+
+
+def test_a_corrected_description_makes_them_other_demonstrations(data_set, tmp_path):
+    root = shutil.copytree(data_set[0], tmp_path / "copy")
+    prints = [fingerprint([root])]
+    for name, old, new in (("pewam", "0.08", "0.09"), ("camera", "0.3]", "0.4]")):
+        file = root / f"meta/{name}.json"
+        file.write_text(file.read_text().replace(old, new))
+        prints.append(fingerprint([root]))
+    assert len(set(prints)) == 3
 
 
 def test_a_cut_episode_is_named(data_set):

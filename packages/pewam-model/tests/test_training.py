@@ -1,10 +1,11 @@
 import json
+import shutil
 from dataclasses import replace
 
 import onnx
 import pytest
 import torch
-from pewam_model import ModelError, checkpoint
+from pewam_model import SHIPPED_WEIGHTS, ModelError, checkpoint
 from pewam_model.cli import main
 from pewam_model.recipes import RECIPES
 from pewam_model.training import run
@@ -38,6 +39,21 @@ def test_a_killed_run_resumes_to_the_same_weights(corpus_folder, tmp_path, monke
     torch.testing.assert_close(*tensors, atol=0, rtol=0)
     with pytest.raises(ModelError, match=r"another recipe.batch \(64, not 32\)"):
         run.train(corpus_folder, tmp_path / "cut", replace(SMOKE, batch=32))
+
+
+def test_weights_that_are_no_runs_are_never_replaced(corpus_folder, tmp_path, capsys):
+    weights = shutil.copyfile(SHIPPED_WEIGHTS, tmp_path / checkpoint.FILE)
+    words = ["train", "--recipe", "smoke", "--steps", "1", "--no-export", "--corpus", corpus_folder]
+    assert main(map(str, [*words, "--from", tmp_path, "-o", tmp_path])) == 2
+    assert "would be lost" in capsys.readouterr().err
+    assert weights.read_bytes() == SHIPPED_WEIGHTS.read_bytes()
+
+
+def test_the_corpus_of_another_recipe_is_not_taken_up(corpus_folder, tmp_path, capsys):
+    (tmp_path / "corpus").symlink_to(corpus_folder)
+    words = ["train", "--recipe", "quick", "--steps", "1", "--no-export", "-o", str(tmp_path)]
+    assert main(words) == 2
+    assert "64 effects from seed 12345, not 2000 from 0" in capsys.readouterr().err
 
 
 def test_one_command_makes_a_corpus_trains_and_exports(tmp_path, capsys):

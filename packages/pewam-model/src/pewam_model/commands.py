@@ -51,10 +51,18 @@ def _build(*arguments: Any) -> int:
 
 def _procedural(folder: Path, effects: int, seed: int) -> Path:
     """A run's own corpus, which is made the first time."""
+    from pewam_model.windows import Corpus
+
     if not (folder / "corpus.json").exists():
         if int(os.environ.get("WORLD_SIZE", "1")) > 1:
             raise ModelError("under torchrun, make each corpus first and give it by name")
         _build(folder, effects, seed)
+    made = Corpus(folder).manifest
+    if (made.get("effects"), made.get("seed")) != (effects, seed):
+        raise ModelError(
+            f"{folder} has {made.get('effects', 'no')} effects from seed {made.get('seed')}, not "
+            f"{effects} from {seed}: repeat its run's options, or choose another folder"
+        )
     return folder
 
 
@@ -126,8 +134,14 @@ def _finetune(args: Namespace) -> Report:
     if not (corpus / "corpus.json").exists():
         _import_into(corpus, args, recipe)
     manifest = Corpus(corpus).manifest
-    if manifest.get("sources") != fingerprint(find_files(args.demonstrations, recipe)):
+    files = find_files(args.demonstrations, recipe)
+    if manifest.get("sources") != fingerprint(files, args.description):
         raise ModelError(f"{args.out} holds a run on other demonstrations: choose another folder")
+    for name, wanted in (("copies", recipe.copies), ("seed", recipe.seed)):
+        if (made := manifest.get(name, wanted)) != wanted:
+            raise ModelError(
+                f"{corpus} was imported with --{name} {made}: repeat that, or choose another folder"
+            )
     reasons = manifest["skipped"]
     imported = {"episodes": len(manifest["chunks"]), "skipped": len(reasons), "reasons": reasons}
     return imported | _fit(args, corpus, recipe, start)

@@ -159,7 +159,8 @@ def import_corpus(
     jobs = [_Job(source, number, recipe, keep) for number, source in enumerate(sources)]
     about: dict[str, object] = {
         "seed": recipe.seed,
-        "sources": fingerprint(files),
+        "copies": recipe.copies,
+        "sources": fingerprint(files, description),
         "image_size": recipe.network.image_size,
     }
     try:

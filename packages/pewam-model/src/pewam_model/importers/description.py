@@ -61,7 +61,9 @@ class Description:
     hand_turn_degrees: float = 0.0
 
     @classmethod
-    def load(cls, path: Path) -> "Description":
+    def load(cls, root: Path, path: Path | None = None) -> "Description":
+        """From `path`, or else the data set's own file."""
+        path = path or root / "meta/pewam.json"
         if not path.is_file():
             raise ModelError(f"there is no description at {path}: see docs/training.md#lerobot")
         try:

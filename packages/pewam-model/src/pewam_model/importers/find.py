@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -43,10 +44,16 @@ def find_files(paths: Sequence[Path], recipe: Recipe) -> list[Path]:
     return files
 
 
-def fingerprint(files: Sequence[Path]) -> str:
-    """Of their names and sizes."""
+def fingerprint(files: Sequence[Path], description: Path | None = None) -> str:
+    """Of their names and sizes, and of what is said of each LeRobot data set."""
     parts = [part for file in files for part in (file, *sorted(file.rglob("*"))) if part.is_file()]
-    listing = [(part.name, part.stat().st_size) for part in parts]
+    listing: list[object] = [(part.name, part.stat().st_size) for part in parts]
+    for root in filter(Path.is_dir, files):
+        from pewam_model.importers.description import Description
+
+        # The import names a data set that it cannot read, and goes on without it.
+        with suppress(ModelError, ValueError):
+            listing.append(Description.load(root, description))
     return hashlib.sha256(repr(listing).encode()).hexdigest()[:12]
 
 

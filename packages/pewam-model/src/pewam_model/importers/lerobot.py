@@ -32,7 +32,7 @@ def lerobot_sources(root: Path, description: Path | None = None) -> list[Source]
     info = json.loads((root / "meta/info.json").read_bytes())
     if not str(version := info["codebase_version"]).startswith("v3."):
         raise ModelError(f"it is a LeRobot {version} data set: convert it to v3.0 with LeRobot")
-    described = Description.load(description or root / "meta/pewam.json")
+    described = Description.load(root, description)
     videos = [name for name, feature in info["features"].items() if feature["dtype"] == "video"]
     if missing := {described.scene, described.wrist} - {None, *videos}:
         raise ModelError(f"it has no video {missing.pop()!r}; it has {videos}")

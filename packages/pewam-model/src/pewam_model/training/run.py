@@ -18,7 +18,7 @@ from pewam_model.recipes import Recipe
 from pewam_model.training.batches import Batches, Sampler
 from pewam_model.training.curves import open_curves
 from pewam_model.training.objective import Objective
-from pewam_model.training.state import RunState
+from pewam_model.training.state import RunState, check_run_folder
 from pewam_model.training.validation import validate
 from pewam_model.windows import Corpus
 
@@ -99,6 +99,7 @@ def train(
             f"the recipe takes {recipe.mix:.0%} of each batch from a second corpus: "
             + ("give one with --mix, or use --mix-share 0" if mix is None else "set --mix-share")
         )
+    check_run_folder(out)
     corpora = {"corpus": Corpus(corpus_folder)} | ({"mix": Corpus(mix)} if mix else {})
     (first, *second), validation = _samplers(corpora, recipe)
     accelerator = Accelerator(cpu=not torch.cuda.is_available(), mixed_precision="no")

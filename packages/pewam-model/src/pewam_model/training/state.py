@@ -14,7 +14,9 @@ from pewam_model.recipes import Recipe
 from pewam_model.training.optimiser import Optimiser
 from pewam_model.windows import Corpus
 
-__all__ = ["RunState"]
+__all__ = ["RunState", "check_run_folder"]
+
+_FILE = "state.safetensors"
 
 
 def _differences(saved: Mapping[str, Any], wanted: Mapping[str, Any]) -> Iterator[str]:
@@ -24,6 +26,15 @@ def _differences(saved: Mapping[str, Any], wanted: Mapping[str, Any]) -> Iterato
             yield from (f"{key}.{inner}" for inner in _differences(old, value))
         elif old != value:
             yield f"{key} ({old}, not {value})"
+
+
+def check_run_folder(out: Path) -> None:
+    """A run saves its state before its weights, so weights alone came from elsewhere."""
+    if (out / checkpoint.FILE).exists() and not (out / _FILE).exists():
+        raise ModelError(
+            f"{out / checkpoint.FILE} would be lost, and there is no run to resume beside it: "
+            "choose another folder"
+        )
 
 
 class RunState:
@@ -37,7 +48,7 @@ class RunState:
         start: Path | None,
         device: torch.device,
     ) -> None:
-        self.file = out / "state.safetensors"
+        self.file = out / _FILE
         about = {name: corpus.identity for name, corpus in corpora.items()} | {
             "recipe": asdict(recipe),
             "start": start and checkpoint.digest(start),
