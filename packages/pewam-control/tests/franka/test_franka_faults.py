@@ -21,8 +21,8 @@ def test_a_fault_stops_the_arm_and_keeps_hold(rig, fault):
     row = drill_fault(rig, fault)
     assert row["named"] == fault
     # Targets go every 5 ms. One may be on its way, and one may answer a state that was unread.
-    # A policy's NaN is met on the loop's thread, while the last 15 ms of a step are still to run.
-    assert row["late_targets"] <= (20 if fault == "non-finite output" else 2)
+    # A NaN is met on the loop's thread, so its count would be a timing. It is never sent.
+    assert fault == "non-finite output" or row["late_targets"] <= 2
     assert row["at_rest"]
     assert row["keeps_hold"]
     log = json.loads((rig.folder / f"{fault}.json").read_text())

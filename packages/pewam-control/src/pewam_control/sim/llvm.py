@@ -19,9 +19,9 @@ class _BindTritonToItself:
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
         if name == "triton._C.libtriton" and hasattr(ctypes.CDLL(None), "LLVMContextCreate"):
             spec = PathFinder.find_spec(name, path)
-            ctypes.CDLL(spec and spec.origin, getattr(os, "RTLD_DEEPBIND", 0))
+            ctypes.CDLL(spec.origin if spec else None, os.RTLD_DEEPBIND)
 
 
 def keep_llvms_apart() -> None:
-    if sys.platform == "linux":
+    if hasattr(os, "RTLD_DEEPBIND"):
         sys.meta_path.insert(0, _BindTritonToItself())

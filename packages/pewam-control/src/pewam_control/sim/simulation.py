@@ -65,8 +65,8 @@ class Simulation:
         written = np.array([entity.keypoints for entity in program.entities.values()])
         table = program.table_height
         home = self.arm.home(max(table + 0.3, float(written[..., 2].max()) + 0.1))
-        self._limits = limits or self.arm.limits(table, home)
-        layout = Layout(program, self._limits)
+        self.limits = limits or self.arm.limits(table, home)
+        layout = Layout(program, self.limits)
         jitter_rng, push_rng = np.random.default_rng(seed).spawn(2)
         if jitter:
             layout.jitter(jitter, jitter_rng)
@@ -95,10 +95,6 @@ class Simulation:
         self.warnings = (*summary.warnings(program), *self._unsettled())
         """Likely mistakes in the program, found before any motion."""
         del self.history[:-1]
-
-    @property
-    def limits(self) -> Limits:
-        return self._limits
 
     def state(self) -> RobotState:
         return self.servo.state()
