@@ -10,10 +10,11 @@ import torch
 from pewam_model import DivergedError, checkpoint
 from pewam_model.recipes import RECIPES
 from pewam_model.training.batches import Batches, Sampler
-from pewam_model.training.curves import read_curve
+from pewam_model.training.curves import open_curves, read_curve
 from pewam_model.training.optimiser import Optimiser
 from pewam_model.training.run import train
 from pewam_model.windows import Corpus
+from tensorboard.summary.writer import event_file_writer
 
 SMOKE = replace(RECIPES["smoke"], precision="fp32")
 
@@ -87,6 +88,17 @@ def test_a_non_finite_loss_leaves_the_last_good_state(
     assert all(t.isfinite().all() for t in tensors.values())
     assert train(corpus_folder, tmp_path, SMOKE, save_every=10).resumed_from == 10
     assert list(read_curve(tmp_path, "train/loss")) == [10, 20, 30]
+
+
+def test_a_quick_resume_is_read_after_the_run_that_it_resumes(tmp_path, monkeypatch):
+    # Within one second, files are told apart by a count, in which "10" sorts before "9".
+    counts = iter([9, 10])
+    monkeypatch.setattr(event_file_writer._global_uid, "get", lambda: next(counts))
+    for step, points in ((0, {10: 1.0, 20: 9.0}), (10, {20: 2.0, 30: 3.0})):
+        with open_curves(tmp_path, step, write=True) as add:
+            for at, value in points.items():
+                add({"loss": value}, at)
+    assert read_curve(tmp_path, "loss") == {10: 1, 20: 2, 30: 3}
 
 
 def test_loader_processes_change_nothing(image_corpus, tiny_paper, tmp_path):

@@ -1,5 +1,6 @@
 """A run's TensorBoard curves."""
 
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,6 +21,9 @@ def open_curves(
     if not write:
         yield lambda values, step: None
         return
+    if (run / _FOLDER).exists():
+        # Files are read in the order of their names, which give the time only to the second.
+        time.sleep(1 - time.time() % 1)
     with SummaryWriter(run / _FOLDER, purge_step=step + 1, flush_secs=10) as writer:
 
         def add(values: Mapping[str, float], step: int) -> None:
