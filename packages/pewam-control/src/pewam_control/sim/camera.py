@@ -29,6 +29,9 @@ class Camera:
         self._data = mujoco.MjData(model)
         model.vis.global_.fovy = 32
         light_up(model)
+        # Drawn in software, these coarser meshes look the same and take a third less time.
+        quality = model.vis.quality
+        quality.numquads, quality.numslices, quality.numstacks = 1, 20, 8
         self._screen = Offscreen(model, width, height, spare=2 * _MOST_SEGMENTS)
         self.view = self._framing()
         """MuJoCo's free camera, which a caller may move."""
