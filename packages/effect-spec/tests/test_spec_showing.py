@@ -25,6 +25,8 @@ def test_likely_mistakes_are_warned_of(cup, case):
     for program, warning in [
         (edits.move_contact(cup, (0, 0, 0.1)), "stages[0].contact: it is 0.080 m outside 'cup'"),
         (edits.shift_terminal(cup, (0, 0, -0.1)), "'cup' ends 0.100 m below the table"),
+        (edits.shift_terminal(cup, (0, 0, 0.05)), "'cup' is let go 0.048 m above anything"),
+        (edits.shift_terminal(cup, (0.3, 0, 0.05)), "'cup' is let go 0.050 m above anything"),
         (edits.drop_track(edits.shift_terminal(cup, (0, -0.3, 0))), "'cup' does not move"),
         (replace(slide, stages=(crooked,)), "'a' ends 1.000 m off its slide"),
         (replace(slide, entities={**slide.entities, "a": short}), "range: it is passed by 0.500"),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from math import degrees, dist, hypot
 from typing import Any
 
@@ -16,9 +17,12 @@ from .vectors import mean
 
 __all__ = ["describe", "facts", "printable", "warnings"]
 
+_Bounds = tuple[Point, Point]
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]")
 _HANDLE = 0.03
 """How far outside its box an entity may be held without remark."""
+_FALL = 0.02
+"""How far it may fall on release without remark, unless its stage tolerates more."""
 
 
 def printable(text: str) -> str:
@@ -90,6 +94,7 @@ def warnings(program: Program) -> list[str]:
     if program.frame == "image":
         return []
     found, table, now = [], program.table_height, program.keypoints_before(0)
+    bounds = {name: _bounds(keypoints) for name, keypoints in now.items()}
     for index, stage in enumerate(program.stages):
         place, name, start = f"stages[{index}]", repr(stage.entity), now[stage.entity]
         box, joint = Box.of(start), program.entities[stage.entity].joint
@@ -102,11 +107,32 @@ def warnings(program: Program) -> list[str]:
             found.append(f"{place}: {name} does not move")
         if joint and (off := joints.off_joint(joint, start, stage.terminal)) > noise:
             found.append(f"{place}.terminal: {name} ends {off:.3f} m off its {joint.type}")
-        now[stage.entity] = stage.terminal
+        now[stage.entity], bounds[stage.entity] = stage.terminal, _bounds(stage.terminal)
+        fall = _fall(bounds[stage.entity], bounds.values(), table)
+        if stage.release and not joint and fall > max(_FALL, stage.tolerance or 0):
+            found.append(f"{place}.terminal: {name} is let go {fall:.3f} m above anything")
     for name, entity in program.entities.items():
         if entity.joint and (beyond := joints.beyond_range(program, name, entity.joint)) > slack(0):
             found.append(f"{member('entities', name)}.joint.range: it is passed by {beyond:.3f}")
     return found
+
+
+def _bounds(keypoints: Keypoints) -> _Bounds:
+    axes = list(zip(*keypoints))
+    return tuple(map(min, axes)), tuple(map(max, axes))
+
+
+def _fall(own: _Bounds, everything: Iterable[_Bounds], table: float) -> float:
+    """The clear height under an entity; negative if it is in another."""
+    (x0, y0, bottom), (x1, y1, _) = own
+    if bottom - table <= _FALL:
+        return bottom - table
+    tops = (
+        high[2]
+        for low, high in everything
+        if low[2] < bottom and low[0] < x1 and x0 < high[0] and low[1] < y1 and y0 < high[1]
+    )
+    return bottom - max(table, max(tops, default=table))
 
 
 def _centre(points: Keypoints) -> list[float]:

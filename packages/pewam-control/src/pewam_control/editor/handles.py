@@ -11,7 +11,7 @@ from effect_spec.edits.contact import contact_pivot
 from viser.transforms import SO3
 
 from pewam_control.editor.view import View
-from pewam_control.geometry import UP, Array, norm, swing, unit, yaw
+from pewam_control.geometry import UP, Array, about_z, norm, swing, unit, yaw
 from pewam_control.sim.arm import quaternion
 
 __all__ = ["Edit", "Handles"]
@@ -46,8 +46,11 @@ class Handles:
         if kind != "slide":
             node = self._ring(node, 2.0, partial(edits.turn_terminal, stage=index))
         self._view.outline(f"{node}/outline", (terminal - origin) @ axes)
-        node = self._mount("contact", np.array(contact_pivot(program, index)), np.eye(3))
-        self._ring(node, 1.2, partial(edits.rotate_contact, stage=index))
+        pivot = np.array(contact_pivot(program, index))
+        # The arc spans a quarter turn from its frame's x. Its middle is put beside the grasp.
+        x, y, _ = stage.contact.points[0] - pivot
+        node = self._mount("contact", pivot, about_z(np.arctan2(y, x) - np.pi / 4))
+        self._ring(node, 1.6, partial(edits.rotate_contact, stage=index))
 
     def _mount(self, name: str, origin: Array, axes: Array) -> str:
         node = f"{self._root.name}/{name}"

@@ -16,13 +16,18 @@ from effect_spec import Program, ProgramError, edits, summary
 from pewam_control.editor.draft import Draft
 from pewam_control.editor.handles import Edit, Handles
 from pewam_control.editor.rehearsal import rehearse
-from pewam_control.editor.view import View
+from pewam_control.editor.view import CONTACT, TERMINAL, TRACK, View
 from pewam_control.protocols import Policy, SetupError
 
 __all__ = ["Page"]
 
 _GOOD, _BAD, _PLAIN = "#0b7a3e", "#c22", "inherit"
 _MOST_WARNINGS = 5
+_LEGEND = (
+    (TERMINAL, "Terminal: drag an arrow or a square to move it, or its arc to turn it."),
+    (CONTACT, "Grasp: drag the arc at the track's start to turn it."),
+    (TRACK, "Track: it bends to follow the terminal."),
+)
 
 
 class Page:
@@ -36,7 +41,7 @@ class Page:
     ) -> None:
         self._server, self._draft = server, draft
         self._view = View(server, draft.program)
-        self._handles = Handles(server.scene, self._view, self._edit)
+        self._handles = Handles(server.scene, self._view, self.edit)
         self._rehearse = partial(rehearse, server, self._view, make_policy=make_policy, robot=robot)
         self._setting = f"{policy_name} policy, simulated on {robot}"
         self._stop, self._thread = Event(), Thread()
@@ -68,9 +73,12 @@ class Page:
         self._undo = self._button("Undo", partial(self._change, self._draft.undo))
         self._redo = self._button("Redo", partial(self._change, self._draft.redo))
         self._button("Save", self._save)
-        self._status = gui.add_html("")
         self._run = self._button("Run in the simulator", self._start_or_stop)
-        self._verdict = gui.add_html("")
+        # Text that comes and goes is under the buttons, so that they never move from the mouse.
+        self._status, self._verdict, self._warnings = (gui.add_html("") for _ in range(3))
+        with gui.add_folder("How to drag"):
+            gui.add_html("".join(_html([line], mark=colour) for colour, line in _LEGEND))
+            gui.add_html(_html(["Drag the background to orbit, and scroll to zoom."]))
 
     def _button(self, label: str, action: Callable[[], None]) -> viser.GuiButtonHandle:
         button = self._server.gui.add_button(label)
@@ -85,7 +93,10 @@ class Page:
         group = self._server.gui.add_button_group("", list(by_label))
 
         def apply() -> None:
-            self._edit(lambda program: by_label[group.value](program, amount.value, self._index))
+            if np.any(amount.value):
+                self.edit(lambda program: by_label[group.value](program, amount.value, self._index))
+            else:
+                self._status.content = _html([f"Not changed: {amount.label} is 0"], _BAD)
 
         group.on_click(_in_order(apply))
 
@@ -93,7 +104,8 @@ class Page:
     def _index(self) -> int:
         return self._stage.options.index(self._stage.value)
 
-    def _edit(self, edit: Edit) -> None:
+    def edit(self, edit: Edit) -> None:
+        """Make one of effect-spec's edits and draw its result, or say why it was refused."""
         self._change(partial(self._draft.apply, edit))
 
     def _change(self, change: Callable[[], None]) -> None:
@@ -123,8 +135,8 @@ class Page:
             f"{label} {', '.join(f'{x:z.3f}' for x in np.mean(points, axis=0))} m"
             for label, points in (("Terminal", stage.terminal), ("Grasp", stage.contact.points))
         ]
-        warnings = summary.warnings(program)[:_MOST_WARNINGS]
-        self._facts.content = _html(lines) + _html(warnings, _BAD)
+        self._facts.content = _html(lines)
+        self._warnings.content = _html(summary.warnings(program)[:_MOST_WARNINGS], _BAD)
         self._undo.disabled, self._redo.disabled = not self._draft.past, not self._draft.future
 
     def _scrub(self) -> None:
@@ -159,7 +171,8 @@ def _in_order(action: Callable[[], None]) -> Callable[[object], Coroutine[None, 
     return callback
 
 
-def _html(lines: Iterable[str], colour: str = _PLAIN) -> str:
+def _html(lines: Iterable[str], colour: str = _PLAIN, mark: tuple[int, ...] = ()) -> str:
     """Plain text as HTML. All text reaches the panel through here, or as a dropdown's option."""
     style = f"margin:0 .75rem .4rem;font-size:.8rem;overflow-wrap:anywhere;color:{colour}"
+    style += f";border-left:.3rem solid rgb{mark};padding-left:.4rem" * bool(mark)
     return "".join(f'<p style="{style}">{escape(summary.printable(line))}</p>' for line in lines)

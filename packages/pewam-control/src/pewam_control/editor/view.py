@@ -13,9 +13,9 @@ from pewam_control.geometry import FLAT, UP, Array, about_z, norm, unit
 from pewam_control.sim.entities import colour_of
 from pewam_control.sim.shapes import EDGES, box_of
 
-__all__ = ["View"]
+__all__ = ["CONTACT", "TERMINAL", "TRACK", "View"]
 
-_TRACK, _TERMINAL, _CONTACT = (255, 140, 13), (13, 160, 80), (242, 26, 115)
+TRACK, TERMINAL, CONTACT = (255, 140, 13), (13, 160, 80), (242, 26, 115)
 _OTHER_STAGES = (150, 150, 150)
 _MOST_SEGMENTS = 200
 
@@ -53,6 +53,8 @@ class View:
             position=np.array([*middle[:2].round(0), program.table_height - 0.001]),
         )
         scene.add_frame("/origin", axes_length=0.1, axes_radius=0.002)
+        if program.frame == "base":
+            scene.add_label("/origin/label", "robot's base", anchor="top-right")
         # A door or a drawer is seen from the side on which it is reached.
         side = -FLAT * program.stages[0].contact.approach
         bearing = about_z(1.0) @ unit(side) if norm(side) > 0.5 else np.array([0.95, -0.3, 0.0])
@@ -73,19 +75,19 @@ class View:
         others = [_segments(_frames(program, i)) for i in range(len(program.stages)) if i != index]
         if others:
             self._lines("/marks/others", np.concatenate(others), _OTHER_STAGES, 1.5)
-        self._lines("/marks/track", _segments(self._frames), _TRACK, 4.0 if stage.track else 1.0)
+        self._lines("/marks/track", _segments(self._frames), TRACK, 4.0 if stage.track else 1.0)
         # The contact is drawn in the entity's frame, so that it rides along.
         start, node = box_of(self._before[stage.entity]), self._entities[stage.entity].name
         points = np.array(stage.contact.points)
         tails = points - 0.06 * np.array(stage.contact.approach)
         lines = start.to_own(np.array([points, *zip(points, tails, strict=True)]))
-        self._lines(f"{node}/approach", lines, _CONTACT, 3.0)
+        self._lines(f"{node}/approach", lines, CONTACT, 3.0)
         for i, point in enumerate(lines[0]):
-            self._scene.add_icosphere(f"{node}/point{i}", 0.005, _CONTACT, position=point)
+            self._scene.add_icosphere(f"{node}/point{i}", 0.005, CONTACT, position=point)
 
     def outline(self, node: str, keypoints: Array) -> None:
         """A terminal's box, under any node."""
-        self._lines(node, keypoints[EDGES], _TERMINAL, 3.0)
+        self._lines(node, keypoints[EDGES], TERMINAL, 3.0)
 
     def scrub(self, share: float) -> None:
         """Show the stage `share` of the way through its frames, from 0 to 1."""
