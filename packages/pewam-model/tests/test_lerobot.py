@@ -125,10 +125,11 @@ def test_a_cut_episode_is_named(data_set):
     [
         ({"version": 2}, "version is 2"),
         ({"scene": "top"}, "no video 'top'"),
-        ({"rotation_as": "euler"}, "rotation_as must be"),
+        ({"rotation_as": "euler"}, "rotation_as: unknown form 'euler'"),
         ({"postion": 1}, "postion"),
         ({"opening": {"column": "observation.state", "indices": [6]}}, "not metres"),
         ({"squeeze": {"column": "grip", "indices": [0]}}, "no column 'grip'"),
+        ({"squeeze": {"column": "action", "indices": [7]}}, "which has 7 numbers"),
         ({"prompts": {"0": {"block": [1, 2]}}}, "neither '1' nor"),
     ],
 )

@@ -34,18 +34,23 @@ def read_document(path: Path) -> Any:
             raise ValueError(f"it is larger than {_MOST_BYTES >> 10} KiB")
         if path.suffix.lower() == ".npy":
             return np.array(np.load(path, mmap_mode="r", allow_pickle=False))
-        text = path.read_text(encoding="utf-8-sig")
         if path.suffix.lower() == ".json":
-            return json.loads(text)
+            return json.loads(path.read_bytes())
+        text = path.read_text(encoding="utf-8-sig")
         if path.suffix.lower() in (".yaml", ".yml", ".calib"):
             return _yaml(text)
         body = " ".join(line.partition("#")[0] for line in text.splitlines())
-        words = body.translate(str.maketrans(";[]", "   ")).split()
+        words = body.translate(str.maketrans(';[]"', "    ")).split()
         if "." not in body and any(re.fullmatch(r"-?\d+,\d+", word) for word in words):
             raise InputError(f"{path} has decimal commas. Write 0.5, not 0,5.")
         return np.array(" ".join(words).replace(",", " ").split(), dtype=float)
     except InputError:
         raise
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{path} is not JSON at line {error.lineno}, column {error.colno} ({error.msg}). JSON "
+            "takes straight double quotes, and no comments, code fences or trailing commas."
+        ) from error
     except (OSError, ValueError, EOFError, RecursionError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise InputError(

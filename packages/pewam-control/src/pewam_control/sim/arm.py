@@ -153,7 +153,9 @@ def _compile(robot: str) -> mujoco.MjModel:
             joint.name = joint.name or f"pewam_joint{index}"
         model = spec.compile()
     except ValueError as error:
-        raise SetupError(f"MuJoCo cannot load {robot}: {str(error).strip()}") from None
+        raise SetupError(
+            f"MuJoCo cannot load {robot}, which must be MJCF in UTF-8: {str(error).strip()}"
+        ) from None
     chain = [int(model.site(FLANGE).bodyid[0])]
     while chain[-1]:
         chain.append(int(model.body_parentid[chain[-1]]))

@@ -31,7 +31,7 @@ def arm_spec(robot: str, *, visuals: bool = False) -> mujoco.MjSpec:
     if robot in _ROBOSUITE:
         return mujoco.MjSpec.from_string(_from_robosuite(robot, visuals))
     path = _ASSETS / "panda.xml" if robot == "sim" else Path(robot)
-    if path.suffix != ".xml":
+    if path.suffix.lower() != ".xml":
         raise SetupError(
             f"unknown robot {robot!r}: choose {', '.join(ROBOTS)} or an MJCF file ending in .xml. "
             "A real arm is `pewam-control --robot franka`"
