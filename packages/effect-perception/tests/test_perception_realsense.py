@@ -2,13 +2,14 @@
 
 import gc
 import json
-import shutil
 import time
 from contextlib import closing
+from itertools import count
+from pathlib import Path
 
 import numpy as np
 import pytest
-from effect_perception.camera import RealSense
+from effect_perception.camera import Intrinsics, RealSense
 from effect_perception.camera.realsense import LOCAL_ONLY
 from effect_perception.cli import main
 from effect_perception.errors import InputError
@@ -60,15 +61,15 @@ class SoftwareCamera:
                 sensor.on_video_frame(frame)
 
 
-def write(path, count, no_depth=(), period=0.005, **options):
+def write(path, frames, no_depth=(), **options):
     camera = SoftwareCamera(**options)
     recorder = rs.recorder(str(path), camera.device)
     for sensor, profile in zip(camera.sensors, camera.profiles, strict=True):
         sensor.open(profile)
         sensor.start(lambda _: None)
-    for index in range(count):
+    for index in range(frames):
         camera.send(index, index not in no_depth)
-        time.sleep(period)
+        time.sleep(0.005)
     for sensor in camera.sensors:
         sensor.stop()
         sensor.close()
@@ -113,19 +114,36 @@ def test_a_truncated_file_is_named(tmp_path, db3, name):
         list(open_recording(tmp_path / name))
 
 
-@pytest.fixture(scope="module")
-def paced(tmp_path_factory):
-    return write(tmp_path_factory.mktemp("realsense") / "paced.db3", 45, period=1 / 30)
+def test_a_bag_is_read_like_a_db3():
+    """This is `write(path, 10)` under pyrealsense2 2.56.5. Later versions write only `.db3`."""
+    frames = open_recording(Path(__file__).parent / "data" / "software-camera.bag")
+    assert numbers(frames) == [(i, i) for i in range(10)]
 
 
 @pytest.fixture
-def plugged_in(monkeypatch, paced):
-    """A recording that plays in real time is the only camera."""
-    context = rs.context(LOCAL_ONLY)
-    device = context.load_device(str(paced))
+def plugged_in(monkeypatch):
+    """A software camera is the only one. It sends a frame whenever one is awaited."""
+    camera, context, read, indices = (
+        SoftwareCamera(),
+        rs.context(LOCAL_ONLY),
+        RealSense.read,
+        count(),
+    )
+    # A context forgets a software device unless the notice of its arrival is kept.
+    context.set_devices_changed_callback(lambda event: camera.kept.append(event.get_new_devices()))
+    camera.device.add_to(context)
+    camera.unplugged_at = np.inf
+
+    def send_and_read(self):
+        time.sleep(1 / 30)
+        if (index := next(indices)) < camera.unplugged_at:
+            camera.send(index)
+        return read(self, 5.0 if index < camera.unplugged_at else 0.1)
+
     monkeypatch.setattr(rs, "context", lambda *_: context)
-    monkeypatch.setattr("effect_perception.cli.record._WARM_UP_S", 0.1)
-    return device
+    monkeypatch.setattr(RealSense, "read", send_and_read)
+    monkeypatch.setattr("effect_perception.cli.record._WARM_UP_S", 0)
+    return camera
 
 
 @pytest.mark.usefixtures("plugged_in")
@@ -137,16 +155,44 @@ def test_a_live_camera_is_chosen_by_serial():
     assert frame.depth.min(where=frame.depth > 0, initial=1) == pytest.approx(0.25)
 
 
+def recorded(path, monkeypatch):
+    monkeypatch.undo()
+    return numbers(open_recording(path))
+
+
+def record(out, seconds):
+    return main(f"record -o {out} --seconds {seconds} --json --size {WIDTH} {HEIGHT}".split())
+
+
 @pytest.mark.usefixtures("plugged_in")
-def test_record_keeps_a_whole_file_and_replaces_none(tmp_path, capsys, monkeypatch, paced):
-    # The library cannot record from a playback device, so its recorder is stood in for.
-    monkeypatch.setattr(rs.config, "enable_record_to_file", lambda _, to: shutil.copy(paced, to))
-    monkeypatch.setattr(RealSense, "set_recording", lambda *_: None)
-    words = ["record", "-o", str(out := tmp_path / "new.db3"), "--seconds", "0.5", "--json"]
-    words += ["--size", str(WIDTH), str(HEIGHT), "--serial", "123"]
-    assert main(words) == 0
-    assert json.loads(capsys.readouterr().out)["frames"] > 0
-    assert out.read_bytes() == paced.read_bytes()
-    assert main(words) == 2
+def test_record_writes_every_frame_after_the_warm_up_and_replaces_none(
+    tmp_path, capsys, monkeypatch
+):
+    assert record(out := tmp_path / "new.db3", 0.5) == 0
+    frames = json.loads(capsys.readouterr().out)["frames"]
+    assert recorded(out, monkeypatch) == [(i, i) for i in range(2, frames + 3)]
+    assert record(out, 0.5) == 2
     assert "--force" in capsys.readouterr().err
     assert [path.name for path in tmp_path.iterdir()] == ["new.db3"]
+
+
+@pytest.mark.parametrize("trouble", [RuntimeError, KeyboardInterrupt])
+def test_what_came_before_a_pulled_cable_is_kept(tmp_path, plugged_in, monkeypatch, trouble):
+    plugged_in.unplugged_at, stop = 8, rs.pipeline.stop
+
+    def failing_stop(pipeline):
+        stop(pipeline)
+        raise trouble
+
+    monkeypatch.setattr(rs.pipeline, "stop", failing_stop)
+    assert record(out := tmp_path / "cut.db3", 60) == 1
+    assert recorded(out, monkeypatch) == [(i, i) for i in range(2, 8)]
+
+
+@pytest.mark.parametrize("model", ["brown_conrady", "inverse_brown_conrady"])
+def test_a_lens_bends_rays_as_the_library_has_it(model):
+    lens, bend = rs.intrinsics(), [-0.055, 0.064, 0.0005, -0.0007, -0.02]
+    lens.fx, lens.fy, lens.ppx, lens.ppy, lens.coeffs = 385, 385, 320, 240, bend
+    lens.model = getattr(rs.distortion, model)
+    ours = Intrinsics(640, 480, 385, 385, 320, 240, tuple(bend)).deproject(np.array([20, 30]))
+    np.testing.assert_allclose(ours, rs.rs2_deproject_pixel_to_point(lens, [20, 30], 1), atol=2e-4)

@@ -57,6 +57,26 @@ def test_a_folder_is_read_in_numeric_order(folder):
     assert (frames[3].time, frames[3].intrinsics) == (0.2, LENS)
 
 
+@pytest.mark.parametrize(
+    ("name", "third"),
+    [(lambda i: str(1700000099.5 + i / 8), 0.375), (lambda i: f"take1.{i + 1}", 0.1)],
+)
+def test_time_stamps_give_the_order_and_the_times(folder, name, third):
+    (folder / "intrinsics.json").write_text(json.dumps(MATRIX))
+    for path in list(folder.glob("*/*")):
+        path.rename(path.with_stem(name(int(path.stem))))
+    frames = list(open_recording(folder, depth_unit=0.00025))
+    assert [round(100 * frame.depth[0, 0]) for frame in frames] == list(range(50, 62))
+    assert frames[3].time == third
+
+
+def test_colour_alone_needs_nothing_of_the_depth_and_passes_over_our_outputs(folder):
+    (folder / "depth/00004.png").unlink()
+    for name in "take9.preview.png", "out.first.png":
+        (folder / "rgb" / name).write_text("")
+    assert len(list(open_recording(folder, depth=False))) == 12
+
+
 def test_the_depth_unit_is_never_assumed(folder):
     (folder / "intrinsics.json").write_text(json.dumps(MATRIX))
     with pytest.raises(InputError, match=r"2000.*--depth-unit"):
@@ -70,6 +90,10 @@ def test_the_depth_unit_is_never_assumed(folder):
         (lambda f: (f / "depth/00004.png").unlink(), "00004.jpg has no partner"),
         (lambda f: (f / "intrinsics.json").unlink(), "--intrinsics"),
         (lambda f: (f / "rgb/00002.jpg").write_text(""), "not a readable image"),
+        (
+            lambda f: [(f / n / "12.png").symlink_to("gone") for n in ("rgb", "depth")],
+            "Cannot read",
+        ),
         (lambda f: cv2.imwrite(f / "depth/00001.png", np.ones((48, 64), "u1")), "picture of depth"),
         (lambda f: cv2.imwrite(f / "depth/00001.png", np.ones((24, 32), "u2")), "aligned"),
     ],

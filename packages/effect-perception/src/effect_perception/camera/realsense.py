@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
@@ -28,6 +29,8 @@ def frame_of(aligned: Any, seconds: float) -> Frame:
     if (encoding := profile.format().name) not in _CHANNELS:
         raise InputError(f"The colour stream is {encoding}. Record it as rgb8 or bgr8.")
     lens = profile.get_intrinsics()
+    if any(lens.coeffs) and not lens.model.name.endswith("brown_conrady"):
+        raise InputError(f"The colour lens is {lens.model.name}. Use a D400 or L500 camera.")
     return Frame(
         np.take(np.asarray(color.get_data()), _CHANNELS[encoding], axis=2),
         seconds,
@@ -48,11 +51,10 @@ class RealSense:
         size: tuple[int, int] = (640, 480),
         rate_hz: int = 30,
         record_to: Path | None = None,
-        context: Any = None,
     ) -> None:
         rs = require("pyrealsense2", "realsense")
         try:
-            context = rs.context(LOCAL_ONLY) if context is None else context
+            context = rs.context(LOCAL_ONLY)
             # With no device, starting a pipeline would block for 15 s.
             serials = [device.get_info(rs.camera_info.serial_number) for device in context.devices]
             if not serials or serial not in (None, *serials):
@@ -95,9 +97,11 @@ class RealSense:
 
     def close(self) -> None:
         """Stops the camera, and finishes the file if it was recording."""
-        if self._pipeline is not None:
-            self._pipeline.stop()
-            self._pipeline = None
+        pipeline, self._pipeline = self._pipeline, None
+        if pipeline is not None:
+            # One that was unplugged may refuse to stop, and what it recorded is still good.
+            with suppress(RuntimeError):
+                pipeline.stop()
 
     def __enter__(self) -> Self:
         return self

@@ -107,13 +107,17 @@ def compile_file(args: Namespace) -> tuple[dict[str, Any], str]:
 
     prompts = prompts_of(args)
     recording = open_recording(
-        args.recording, intrinsics=args.intrinsics, depth_unit=args.depth_unit, rate_hz=args.rate
+        args.recording,
+        intrinsics=args.intrinsics,
+        depth_unit=args.depth_unit,
+        rate_hz=args.rate,
+        depth=not args.no_depth,
     )
     inputs = args.recording, args.calibration, args.intrinsics, recording.intrinsics_file
     check_output(args.out, ".json", inputs=inputs)
     preview = None if args.no_preview else args.preview or args.out.with_suffix(".preview.png")
     if preview:
-        check_output(preview, ".png", ".jpg", ".mp4", inputs=inputs)
+        check_output(preview, ".png", ".jpg", ".mp4", inputs=(*inputs, *recording.files))
     with closing(iter(recording)) as frames:
         if (first := next(frames, None)) is None:
             raise InputError(f"{args.recording} has no frames. Record it again.")

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import cv2
+from effect_spec.outputs import write_atomically
 from effect_spec.program import SHAPES
 
 from effect_perception.camera import Image
@@ -105,7 +106,7 @@ def ask_for_prompts(first: Image, fallback: Path) -> dict[str, Prompt]:
                 return prompts
         except tkinter.TclError:
             cause = "there is no display to click on"
-    cv2.imencode(".png", first.color[..., ::-1])[1].tofile(fallback)
+    write_atomically(fallback, cv2.imencode(".png", first.color[..., ::-1])[1].tobytes())
     raise InputError(
         f"No object is named, and {cause}. The first frame is in {fallback}: read a pixel of the "
         "object from it, and give --click NAME X Y."

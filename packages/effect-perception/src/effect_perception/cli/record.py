@@ -39,6 +39,9 @@ def record(args: Namespace) -> tuple[dict[str, Any], str]:
                         frames += 1
             except InputError as error:
                 cut_short = f"{error} The {frames} frames so far are in {args.out}."
+            # A second Ctrl-C must not discard the file while it is being finished.
+            with suppress(KeyboardInterrupt):
+                camera.close()
     result = {"success": not cut_short, "recording": str(args.out), "frames": frames}
     after = shlex.join(["effect-perception", "compile", str(args.out), "-o", "program.json"])
     if cut_short:

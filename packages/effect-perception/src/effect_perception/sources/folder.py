@@ -2,8 +2,10 @@
 
 import json
 import re
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -22,15 +24,31 @@ _LENS = ("intrinsics.json", "intrinsics.yaml", "intrinsics.txt", "cam_K.txt")
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
 _WRITTEN_UNIT = 0.00025
 
-_Numbered = dict[tuple[int, ...], Path]
+_OUTPUTS = (".preview", ".first")
+_NUMBER = re.compile(r"(?<![a-zA-Z\d])\d+\.\d+|\d+")
+"""`12.25` is one number, a time stamp. `take1.25` is two."""
+
+_Numbered = dict[tuple[Decimal, ...], Path]
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        fix = "Check its permissions, or copy it again."
+        raise InputError(f"Cannot read {path} ({error.strerror}). {fix}") from error
 
 
 def _numbered(folder: Path) -> _Numbered:
     """The images in the order of the numbers in their names."""
     found: _Numbered = {}
-    for path in folder.iterdir():
-        if path.suffix.lower() in _SUFFIXES and not path.name.startswith("."):
-            key = tuple(map(int, re.findall(r"\d+", path.stem)))
+    with _reading(folder):
+        paths = list(folder.iterdir())
+    for path in paths:
+        is_aside = path.name.startswith(".") or path.stem.endswith(_OUTPUTS)
+        if path.suffix.lower() in _SUFFIXES and not is_aside:
+            key = tuple(map(Decimal, _NUMBER.findall(path.stem)))
             if not key or key in found:
                 raise InputError(f"{path} has no frame number of its own. Rename or remove it.")
             found[key] = path
@@ -39,7 +57,8 @@ def _numbered(folder: Path) -> _Numbered:
 
 def _image(path: Path, *, depth: bool = False, shape: tuple[int, ...] | None = None) -> Array:
     cv2 = require("cv2", "video")
-    data = np.fromfile(path, np.uint8)
+    with _reading(path):
+        data = np.fromfile(path, np.uint8)
     flag = cv2.IMREAD_UNCHANGED if depth else cv2.IMREAD_COLOR
     if not len(data) or (image := cv2.imdecode(data, flag)) is None:
         raise InputError(f"{path} is not a readable image. Copy it again.")
@@ -72,8 +91,19 @@ def _depth_lens(
     return load_intrinsics(file, width, height)
 
 
+def _times(colors: _Numbered, rate_hz: float | None) -> Array:
+    first = next(iter(colors))[-1]
+    counts = np.array([key[-1] - first for key in colors], dtype=float)
+    steps = np.diff(counts)
+    if rate_hz is None and len(steps) and steps.min() > 0 and 0.002 < np.median(steps) < 1:
+        return counts
+    # Small gaps in the numbers are frames that were left out. Large ones are in no known unit.
+    counts = counts if ((steps >= 1) & (steps <= 10)).all() else np.arange(len(counts))
+    return counts / (rate_hz or 30.0)
+
+
 def open_folder(
-    folder: Path, lens_file: Path | None, unit: float | None, rate_hz: float | None
+    folder: Path, lens_file: Path | None, unit: float | None, rate_hz: float | None, depth: bool
 ) -> Recording:
     colors = _numbered(next((folder / n for n in _COLOR if (folder / n).is_dir()), folder))
     if not colors:
@@ -81,7 +111,7 @@ def open_folder(
             f"{folder} has no numbered images. Put colour in rgb/ and any depth in depth/, or "
             "name the recording's file itself."
         )
-    depths = _numbered(folder / "depth") if (folder / "depth").is_dir() else {}
+    depths = _numbered(folder / "depth") if depth and (folder / "depth").is_dir() else {}
     lens_file = lens_file or next((folder / n for n in _LENS if (folder / n).is_file()), None)
     lens = _depth_lens(folder, colors, depths, lens_file) if depths else None
     unit = unit or _setting(lens_file, "depth_unit")
@@ -92,11 +122,7 @@ def open_folder(
             f"{np.median(first):g}. Give --depth-unit in metres: 0.001 for millimetres, 0.0001 "
             "for a D405."
         )
-    counts = np.array([key[-1] for key in colors], dtype=float)
-    steps = np.diff(counts)
-    # Small gaps in the numbers are frames that were left out. Large ones are time stamps.
-    counts = counts if ((steps > 0) & (steps <= 10)).all() else np.arange(len(counts))
-    times = (counts - counts[0]) / (rate_hz or _setting(lens_file, "rate_hz") or 30.0)
+    times = _times(colors, rate_hz or _setting(lens_file, "rate_hz"))
 
     def read() -> Generator[Image]:
         shape = None
@@ -106,10 +132,10 @@ def open_folder(
             if lens is None or unit is None:
                 yield Image(color, seconds)
                 continue
-            depth = _image(depths[key], depth=True, shape=shape) * np.float32(unit)
-            yield Frame(color, seconds, np.nan_to_num(depth, posinf=0, neginf=0), lens)
+            metres = _image(depths[key], depth=True, shape=shape) * np.float32(unit)
+            yield Frame(color, seconds, np.nan_to_num(metres, posinf=0, neginf=0), lens)
 
-    return Recording(read, len(colors), lens_file)
+    return Recording(read, len(colors), lens_file, (*colors.values(), *depths.values()))
 
 
 def write_folder(folder: Path, frames: Iterable[Frame], rate_hz: float) -> None:

@@ -18,11 +18,12 @@ def open_recording(
     intrinsics: Path | None = None,
     depth_unit: float | None = None,
     rate_hz: float | None = None,
+    depth: bool = True,
 ) -> Recording:
     """A RealSense `.db3` or `.bag`, a folder of images, or a video. The options are a folder's."""
     source = Path(path)
     if source.is_dir():
-        return open_folder(source, intrinsics, depth_unit, rate_hz)
+        return open_folder(source, intrinsics, depth_unit, rate_hz, depth)
     if not source.is_file():
         raise InputError(f"There is no recording {source}. Check the path.")
     if depth_unit is not None or rate_hz is not None:

@@ -17,6 +17,8 @@ class Recording:
     count: int | None = None
     """About how many frames there are."""
     intrinsics_file: Path | None = None
+    files: tuple[Path, ...] = ()
+    """A folder's images."""
 
     def __iter__(self) -> Generator[Image]:
         return self.read()
