@@ -11,6 +11,7 @@ from effect_perception.camera import Frame, Image, Intrinsics
 from effect_perception.camera.noise import with_sensor_noise
 from effect_perception.cli import main
 from effect_perception.errors import InputError
+from effect_perception.poses import UP
 from effect_perception.sources import write_folder
 
 cv2 = pytest.importorskip("cv2", reason="needs the video extra")
@@ -206,14 +207,125 @@ def test_a_mask_that_jumps_to_a_resting_twin_is_reported(click, camera_pose):
         compiled(frames, click)
 
 
-def test_a_prompt_that_picks_only_the_lid_is_reported(click, camera_pose):
-    lid, half = np.array([0, 0, 0.02]), np.array([0.025, 0.03, 0.02])
-    frames = [
-        draw(camera_pose, [(at + lid, half, RED), (at - lid / 2, half, BLUE)], index / RATE)
-        for index, at in enumerate(map(place, range(22)))
+def along(*keys):
+    """Straight lines through (frame, x, y, z)."""
+    frames, *axes = np.transpose(keys)
+    return [np.array([np.interp(index, frames, axis) for axis in axes]) for index in range(22)]
+
+
+def filmed(pose, path, parts=((0, HALF, RED),), still=()):
+    return [
+        draw(pose, [*still, *((at + offset, *rest) for offset, *rest in parts)], index / RATE)
+        for index, at in enumerate(path)
     ]
+
+
+@pytest.mark.parametrize(
+    ("half", "is_twin"), [(HALF, True), (np.array([0.008, 0.008, 0.09]), False)]
+)
+def test_with_depth_a_passing_twin_is_reported_and_a_finger_of_its_colour_is_not(
+    click, camera_pose, half, is_twin
+):
+    ours = along((2, *START), (9, 0.5, 0, 0.03), (11, 0.5, 0, 0.03), (18, 0.5, -0.16, 0.03))
+    aside, near = (0.555, 0.1, half[2]), (0.555, -0.015, 0.09)
+    theirs = along((2, *aside), (8, *near), (12, *near), (18, *aside))
+    frames = [
+        draw(camera_pose, [(a, HALF, RED), (b, half, RED)], index / RATE)
+        for index, (a, b) in enumerate(zip(ours, theirs, strict=True))
+    ]
+    if is_twin:
+        with pytest.raises(TrackError, match="look-alike"):
+            compiled(frames, click, Camera(camera_pose))
+    else:
+        (stage,) = compiled(frames, click, Camera(camera_pose)).program.stages
+        np.testing.assert_allclose(np.mean(stage.terminal, 0), ours[-1], atol=0.004)
+
+
+def test_with_depth_a_twin_that_stands_still_can_be_built_on(click, camera_pose):
+    twin, end = np.array([0.5, 0.1, 0.03]), np.array([0.5, 0.1, 0.09])
+    frames = filmed(camera_pose, [place(i, end) for i in range(22)], still=[(twin, HALF, RED)])
+    (stage,) = compiled(frames, click, Camera(camera_pose)).program.stages
+    np.testing.assert_allclose(np.mean(stage.terminal, 0), end, atol=0.004)
+
+
+def with_no_depth(frames, click, pose):
+    return compiled(plain(frames), click, Camera(pose, LENS, 0.0))
+
+
+def tray(half, colour=RED):
+    """A floor and four walls, which are in more shade."""
+    shade, thin = 0.82 * np.array(colour), np.eye(3) * (half - 0.002)
+    walls = [(side * thin[axis], half - thin[axis], shade) for axis in (0, 1) for side in (-1, 1)]
+    return [*walls, (-thin[2], (half - thin[2]) * [0.96, 0.96, 1], colour)]
+
+
+@pytest.mark.parametrize(("is_open", "shape"), [(True, "bin"), (False, "box")])
+def test_with_no_depth_shading_tells_a_tray_from_a_lidded_box(click, camera_pose, is_open, shape):
+    half, end = np.array([0.05, 0.055, 0.03]), np.array([0.5, 0.1, 0.03])
+    parts = tray(half) if is_open else [(0, half, RED)]
+    frames = filmed(camera_pose, [place(i, end) for i in range(22)], parts)
+    result = with_no_depth(frames, click, camera_pose)
+    (stage,) = result.program.stages
+    assert result.program.entities["block"].shape == shape
+    assert (np.linalg.norm(np.subtract(*stage.contact.points)) < 0.01) == is_open
+    assert any("wide for the gripper" in warning for warning in result.warnings) != is_open
+    np.testing.assert_allclose(np.mean(stage.terminal, 0), end, atol=0.004)
+
+
+def test_with_no_depth_a_block_goes_into_a_tray_and_not_onto_it(click, camera_pose):
+    middle, end = np.array([0.51, 0.1, 0.02]), np.array([0.49, 0.1, 0.034])
+    still = [
+        (middle + at, *rest) for at, *rest in tray(np.array([0.08, 0.07, 0.02]), (30, 60, 150))
+    ]
+    frames = filmed(camera_pose, [place(i, end) for i in range(22)], still=still)
+    program = with_no_depth(frames, click, camera_pose).program
+    assert program.entities[program.stages[0].relative_to].shape == "bin"
+    np.testing.assert_allclose(np.mean(program.stages[0].terminal, 0), end, atol=0.006)
+
+
+@pytest.mark.parametrize(("rise", "cause"), [(0.04, "above.*ends on"), (-0.04, "below.*starts on")])
+def test_with_no_depth_a_support_that_was_not_seen_is_reported(camera_pose, rise, cause):
+    path = np.array([place(i, START + np.array([0, 0.2, rise])) for i in range(22)])
+    path[:, 2] += max(-rise, 0)
+    click = tuple(LENS.project((path[0] - camera_pose[:3, 3]) @ camera_pose[:3, :3]))
+    with pytest.raises(TrackError, match=cause) as caught:
+        with_no_depth(filmed(camera_pose, path), click, camera_pose)
+    assert (caught.value.kind, caught.value.frame) == ("ambiguous", 18)
+
+
+def test_with_no_depth_what_ends_on_its_side_is_reported(click, camera_pose):
+    tall, end = np.array([0.02, 0.02, 0.05]), np.array([0.5, 0.1, 0.0])
+    frames = [
+        draw(camera_pose, [(place(i, end) + 0.02 * UP, np.roll(tall, -(i > 11)), RED)], i / RATE)
+        for i in range(22)
+    ]
+    with pytest.raises(TrackError, match="no upright"):
+        with_no_depth(frames, click, camera_pose)
+
+
+def test_with_no_depth_a_way_along_the_line_of_sight_is_measured_by_size(click, camera_pose):
+    end = START + 0.2 * camera_pose[:3, 2] * [1, 1, 0]
+    path = np.array([place(i, end, 0.08) for i in range(22)])
+    track = with_no_depth(filmed(camera_pose, path), click, camera_pose).tracks["block"].mean(1)
+    assert np.linalg.norm(track - path, axis=1).max() < 0.02
+
+
+def test_with_no_depth_each_of_several_rests_is_placed(click, camera_pose):
+    out = [place(index) for index in range(26)]
+    back = np.array([0.45, -0.05, 0.03]) - START
+    path = [*out, *(at + back * min(i / 18, 1) ** 2 * (i > 7) for i, at in enumerate(out[::-1]))]
+    frames = filmed(camera_pose, path, still=[STAND])
+    track = with_no_depth(frames, click, camera_pose).tracks["block"].mean(1)
+    np.testing.assert_allclose(track[[0, 25, -1]], [START, END, START + back], atol=0.005)
+
+
+@pytest.mark.parametrize("depth", [True, False])
+def test_a_prompt_that_picks_only_the_lid_is_reported(click, camera_pose, depth):
+    lid, half = np.array([0, 0, 0.02]), np.array([0.025, 0.03, 0.02])
+    frames = filmed(camera_pose, map(place, range(22)), [(lid, half, RED), (-lid / 2, half, BLUE)])
+    camera = None if depth else Camera(camera_pose, LENS, 0.0)
     with pytest.raises(TrackError, match="only a part"):
-        compiled(frames, (click[0], click[1] - 15))
+        compiled(frames if depth else plain(frames), (click[0], click[1] - 15), camera)
 
 
 def test_a_wrong_depth_unit_is_refused(carry, click):
@@ -259,6 +371,7 @@ def test_the_command_writes_a_program_and_its_preview(command, click, more):
         ("--click block {} {} --calibration inverse.txt", 2, "inverted"),
         ("--click block {} {} --no-depth --calibration pose.txt", 2, "--table-z"),
         ("--click block {} {} -o demo/intrinsics.json", 2, "also an input"),
+        ("--click block {} {} --preview demo/rgb/00003.jpg", 2, "also an input"),
         ("--click block {} {} -o nowhere/out.json", 2, "folder"),
         ("--click table 5 5", 1, "no object"),
         ("--click a {0} {1} --click b {0} {1}", 1, "same object"),

@@ -8,7 +8,6 @@ from pewam_bench.cli import main
 from pewam_bench.recordings import BENCHMARKS
 
 pytest.importorskip("transformers", reason="needs the recordings extra")
-import torch._dynamo  # noqa: F401 (it must load before anything is drawn)
 from pewam_bench.recordings.trial import film_of
 
 

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from effect_perception.demonstration import Array
 
-__all__ = ["UP", "Poses", "as_points", "unit"]
+__all__ = ["UP", "Poses", "as_points", "swing", "unit"]
 
 UP: Array = np.array([0.0, 0.0, 1.0])
 _CORNERS: Array = 2.0 * np.indices((2, 2, 2)).reshape(3, 8).T - 1
@@ -16,6 +16,11 @@ _CORNERS: Array = 2.0 * np.indices((2, 2, 2)).reshape(3, 8).T - 1
 
 def unit(vector: Array) -> Array:
     return np.asarray(vector / (np.linalg.norm(vector, axis=-1, keepdims=True) + 1e-12))
+
+
+def swing(start: Array, end: Array) -> Array:
+    """The least rotation, as a matrix, that takes one direction to another."""
+    return np.asarray(Rotation.align_vectors(end, start)[0].as_matrix())
 
 
 def as_points(points: Array) -> Keypoints:

@@ -1,5 +1,6 @@
 """Decides which thing in the first views each entity is, and which way round."""
 
+import shlex
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -82,7 +83,7 @@ def _hint(name: str, candidate: Candidate, sight: Sight) -> str:
     pixels, _ = pixels_of(view, cloud.points[(cloud.eyes == view.eye).all(1)])
     x, y = pixels[np.linalg.norm(pixels - pixels.mean(0), axis=1).argmin()]
     camera = "" if view is sight.views[0] else f"@{view.camera}"
-    return f"--click {name}{camera} {x} {y}"
+    return f"--click {shlex.quote(name + camera)} {x} {y}"
 
 
 def _assigned(

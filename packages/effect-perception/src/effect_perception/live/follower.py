@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from effect_spec import Entity
 from scipy.spatial import KDTree
-from scipy.spatial.transform import Rotation
 
 from effect_perception.live.cloud import FEWEST, Cloud, clusters, joined, sample, voxels
 from effect_perception.live.estimate import Estimate, Status
@@ -15,7 +14,7 @@ from effect_perception.live.grasp import Grasp
 from effect_perception.live.ground import CLEARANCE, Ground
 from effect_perception.live.skin import Skin
 from effect_perception.live.values import Gripper, View
-from effect_perception.poses import UP, Poses
+from effect_perception.poses import UP, Poses, swing
 from effect_perception.shapes.cloud import thinned
 
 __all__ = ["Follower"]
@@ -170,8 +169,8 @@ class Follower:
         fitted = refine(self.skin, pose, cloud, freedom, reaches)
         if self.entity.is_symmetric and not self.slider:
             # No view shows its spin, so it takes the least turn that gives it this tilt.
-            tilt = Rotation.align_vectors(fitted.axes[:, 2], pose.axes[:, 2])[0]
-            return Poses(fitted.centre, tilt.as_matrix() @ pose.axes, pose.half)
+            tilt = swing(pose.axes[:, 2], fitted.axes[:, 2])
+            return Poses(fitted.centre, tilt @ pose.axes, pose.half)
         return self._jointed(fitted)
 
     def _cloud(

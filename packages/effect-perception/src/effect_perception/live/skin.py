@@ -12,6 +12,7 @@ from effect_perception.demonstration import Array
 from effect_perception.poses import UP, Poses, unit
 from effect_perception.shapes import surface_of
 from effect_perception.shapes.cloud import thinned
+from effect_perception.shapes.faces import faces_of, spaced
 
 __all__ = ["Skin", "ideal_skin", "is_round", "seen_skin", "united"]
 
@@ -49,11 +50,6 @@ def _spacing(half: Array) -> float:
     return max(0.002, float(np.sqrt(8 * (half @ np.roll(half, 1)) / _SAMPLES)))
 
 
-def _line(low: float, high: float, spacing: float) -> Array:
-    count = max(1, int(np.ceil((high - low) / spacing)))
-    return np.asarray(low + (np.arange(count) + 0.5) * (high - low) / count)
-
-
 def _revolved(profile: Array, spacing: float) -> Array:
     """Rows of radius, z, normal's radius, normal's z, thickness, to rows of a skin's 7 numbers."""
     counts = np.ceil(2 * np.pi * profile[:, 0] / spacing).astype(int).clip(1)
@@ -66,26 +62,21 @@ def _revolved(profile: Array, spacing: float) -> Array:
 def _round(half: Array, wall: float | None, spacing: float) -> Array:
     radius, top = half[:2].mean(), half[2]
     side, floor = (wall, wall) if wall else (2 * radius, 2 * top)
-    rows = [(radius, z, 1, 0, side) for z in _line(-top, top, spacing)]
-    rows += [(r, -top, 0, -1, floor) for r in _line(0, radius, spacing)]
-    rows += [(r, floor - top, 0, 1, floor) for r in _line(0, radius - (wall or 0), spacing)]
+    rows = [(radius, z, 1, 0, side) for z in spaced(-top, top, spacing)]
+    rows += [(r, -top, 0, -1, floor) for r in spaced(0, radius, spacing)]
+    rows += [(r, floor - top, 0, 1, floor) for r in spaced(0, radius - (wall or 0), spacing)]
     if wall:
-        rows += [(radius - wall, z, -1, 0, wall) for z in _line(wall - top, top, spacing)]
-        rows += [(r, top, 0, 1, 2 * top) for r in _line(radius - wall, radius, spacing)]
+        rows += [(radius - wall, z, -1, 0, wall) for z in spaced(wall - top, top, spacing)]
+        rows += [(r, top, 0, 1, 2 * top) for r in spaced(radius - wall, radius, spacing)]
     skin = _revolved(np.array(rows), spacing)
     skin[:, :2] *= half[:2] / radius
     return skin
 
 
 def _faces(low: Array, high: Array, wall: float | None, spacing: float, outward: int) -> Array:
-    rows = []
-    for axis, normal in enumerate(np.eye(3)):
-        for sign, at in ((-1, low[axis]), (1, high[axis])):
-            lines = [[at] if i == axis else _line(low[i], high[i], spacing) for i in range(3)]
-            points = np.stack(np.meshgrid(*lines), axis=-1).reshape(-1, 3)
-            rest = np.append(outward * sign * normal, wall or high[axis] - low[axis])
-            rows.append(np.column_stack([points, np.tile(rest, (len(points), 1))]))
-    return np.concatenate(rows)
+    points, normals = faces_of(low, high, spacing)
+    thickness = np.full(len(points), wall) if wall else np.abs(normals) @ (high - low)
+    return np.column_stack([points, outward * normals, thickness])
 
 
 def _square(half: Array, wall: float | None, spacing: float) -> Array:

@@ -65,6 +65,7 @@ class Tracker:
             raise FindError("An image program is in pixels, so it cannot be found in a 3D scene.")
         self._program, self._patience = program, patience
         self._frame_times: dict[str, float] = {}
+        """Replaced and never changed, since `trouble` reads it from another thread."""
         views = self._fresh(views, gripper)
         if not views:
             raise FindError("No camera gave a frame with depth. Uncover it, and check its range.")
@@ -122,7 +123,7 @@ class Tracker:
         fresh = {}
         for view in views:
             if view.frame.time > self._frame_times.get(view.camera, -np.inf) and _has_depth(view):
-                self._frame_times[view.camera] = view.frame.time
+                self._frame_times = self._frame_times | {view.camera: view.frame.time}
                 fresh[view.camera] = view if view.gripper else replace(view, gripper=gripper)
         return list(fresh.values())
 

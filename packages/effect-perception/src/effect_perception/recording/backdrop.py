@@ -41,8 +41,7 @@ class Backdrop:
             return
         warp, agree = cv2.estimateAffinePartial2D(corners[good], moved[good], None, cv2.RANSAC, 1.0)
         # A person's corners also move together, but they are not all over the picture.
-        agreeing = corners[good][agree[:, 0] > 0]
-        if warp is None or len(agreeing) < _FEWEST:
+        if warp is None or len(agreeing := corners[good][agree[:, 0] > 0]) < _FEWEST:
             return
         if (np.ptp(agreeing, axis=0) > 0.6 * np.ptp(corners, axis=0)).all():
             self._warp, self._drifts = warp, True

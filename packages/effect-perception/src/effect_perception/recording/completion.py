@@ -1,12 +1,14 @@
 """An entity's whole surface in its own frame, from the side that was seen and its symmetry."""
 
 import numpy as np
+from effect_spec.program import ROUND
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from effect_perception.demonstration import Array
 from effect_perception.poses import UP
 from effect_perception.shapes import Surface
+from effect_perception.shapes.faces import faces_of
 
 __all__ = ["box_surface", "completed", "extended"]
 
@@ -15,16 +17,11 @@ _CELL = 0.003
 
 def box_surface(half: Array, *, hollow: bool = False) -> Surface:
     """Its faces. A hollow one has no lid, and is seen from within as well."""
-    cell, faces = max(_CELL, half.max() / 30), []
-    for axis, sign in np.ndindex(3, 2):
-        ticks = [np.linspace(-h, h, round(2 * h / cell) + 2) for h in half]
-        ticks[axis] = ticks[axis][[-sign]]
-        points = np.stack(np.meshgrid(*ticks), axis=-1).reshape(-1, 3)
-        normals = np.tile((2 * sign - 1) * np.eye(3)[axis], (len(points), 1))
-        if not (hollow and axis == 2 and sign):
-            faces.append((points, normals))
-            faces += [(points - 0.004 * normals, -normals)] if hollow else []
-    return Surface(*map(np.concatenate, zip(*faces, strict=True)))
+    box = faces_of(-half, half, max(_CELL, half.max() / 30))
+    if not hollow:
+        return box
+    points, normals = box.where(box.normals[:, 2] < 1)
+    return Surface(np.vstack([points, points - 0.004 * normals]), np.vstack([normals, -normals]))
 
 
 def extended(model: Surface, more: Surface) -> Surface:
@@ -42,7 +39,7 @@ def _spun(seen: Surface, turns: Array) -> Surface:
 
 def completed(seen: Surface, half: Array, shape: str) -> tuple[Surface, bool]:
     """The surface, and whether it is whole. That of an irregular object stays as it was seen."""
-    if shape in ("cylinder", "vessel"):
+    if shape in ROUND:
         body = seen.where(np.hypot(*seen.points[:, :2].T) < half[0] + 0.003)
         if len(body.points):
             turned = _spun(body, np.array([-0.3, 0.3])).points

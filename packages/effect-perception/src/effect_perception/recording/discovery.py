@@ -14,14 +14,14 @@ from effect_perception.recording.masks import (
     Patch,
     Prompt,
     Segmenter,
-    Window,
     covers,
     grown,
     has_edge,
+    leaves_the_image,
 )
 from effect_perception.recording.outlines import Outline, follow_outline
 from effect_perception.recording.scene import Followed, Viewpoint
-from effect_perception.recording.sightings import Sighting, TrackError
+from effect_perception.recording.sightings import Sighting, only_a_part
 from effect_perception.recording.solids import floor_under, solid_of
 
 __all__ = ["Supports", "is_carried"]
@@ -46,6 +46,10 @@ class Supports:
     def __init__(self, first: Image, masks: Mapping[str, Array], segmenter: Segmenter) -> None:
         self._first, self._segmenter, self.masks = first, segmenter, dict(masks)
 
+    def sightings(self) -> dict[str, list[Sighting]]:
+        """Of every entity, in the first frame."""
+        return {name: [Sighting(0, Patch.of(mask))] for name, mask in self.masks.items()}
+
     def _at(self, pixels: Array, most: float) -> Array | None:
         """The mask of what is at these pixels, if it is something new."""
         taken = union(self.masks.values(), next(iter(self.masks.values())))
@@ -67,14 +71,12 @@ class Supports:
         (left, top), (right, bottom) = hull.min(0), hull.max(0)
         y, area = bottom - 0.15 * min(right - left, bottom - top), (right - left) * (bottom - top)
         mask = self._at(np.array([[left + (right - left) * x, y] for x in (0.3, 0.7)]), 12 * area)
-        if mask is None or mask.sum() < 0.3 * area:
-            return None
-        # The table runs out of the picture, and a mark on it is small.
-        return None if Window(1, 1, mask.shape[1] - 1, mask.shape[0] - 1).cuts(mask) else mask
+        # A mark on the table is small.
+        return None if mask is None or mask.sum() < 0.3 * area or leaves_the_image(mask) else mask
 
     def add_outlines(self, outlines: dict[str, Outline], times: Array) -> None:
         for outline in list(outlines.values()):
-            for frame in (outline.frames[move.last] for move in outline.moves):
+            for frame in (move.last for move in outline.frame_moves):
                 hull = outline.hull_at(frame)
                 foot = np.array([hull[:, 0].mean(), hull[:, 1].max()])
                 others = [
@@ -92,11 +94,7 @@ class Supports:
         pixels = view.project(ring)
         gone = covers(last.depth > first.depth + 0.008, pixels) if isinstance(last, Frame) else ()
         if np.sum(gone) > 0.4 * len(ring):
-            text = (
-                f"what {name!r} stands on moves with it, so its prompt picks only a part of the "
-                "object. Give a --box round all of it."
-            )
-            raise TrackError("no object", 0, name, text)
+            raise only_a_part(name)
         return np.asarray(ring[np.argsort(np.linalg.norm(ring - view.eye, axis=1))[:1]])
 
     def add_solids(

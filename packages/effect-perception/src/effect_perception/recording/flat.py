@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 from effect_spec import Contact, Entity, Keypoints, Program
-from scipy.interpolate import PchipInterpolator
 from scipy.spatial.transform import Rotation
 
 from effect_perception.compiler import compile_program
@@ -51,16 +50,12 @@ def image_program(
     )
     followed, scales, held = {}, {}, list[Held]()
     for name, outline in outlines.items():
-        frames, places = outline.frames, outline.places[np.zeros(len(times), int)]
-        if len(frames) > 1:
-            curve = PchipInterpolator(times[frames], outline.places)
-            places = curve(np.minimum(times, times[frames[-1]]))
+        places, moves = outline.in_every_frame(outline.places, times), outline.frame_moves
         # The compiler's boxes are rigid. Their last size is the one that says what is on what.
         scales[name] = np.exp(places[:, 2] - places[-1, 2])
         width, height = (np.ptp(outline.hull, axis=0) + 1) * np.exp(places[-1, 2]) * metres / 2
         turns = Rotation.from_rotvec(places[:, 3:] * [0, 1, 0]).as_matrix()
         poses = Poses(_on_wall(places[:, :2], metres), turns, np.array([width, width, height]))
-        moves = [Move(int(frames[m.first]), int(frames[m.last])) for m in outline.moves]
         entity = Entity(as_points(poses[0].keypoints()))
         followed[name] = Followed(entity, poses, np.empty((0, 3)), moves)
         for move, keys in zip(moves, outline.moves, strict=True):

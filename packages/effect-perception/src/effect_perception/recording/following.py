@@ -81,7 +81,7 @@ def follow(
     """Feeds every frame to the watchers and the rigid tracks. Gives their times, and the last."""
     blank = np.zeros(first.color.shape[:2], bool)
 
-    def masks(without: str | None = None) -> Array:
+    def masks(without: str) -> Array:
         return union((w.mask for name, w in watchers.items() if name != without), blank)
 
     times = [first.time]
@@ -96,7 +96,8 @@ def follow(
             steps[watcher.name] = watcher.advance(chunk, len(times) - 1, others)
         frames = [image for image in chunk if isinstance(image, Frame)]
         for name, track in rigid.items():
-            track.advance(frames, steps[name], masks(), watchers[name].sightings[-1].patch is None)
+            hidden = watchers[name].sightings[-1].patch is None
+            track.advance(frames, steps[name], masks(name), hidden)
         if progress:
             progress(len(chunk) - 1)
     if len(times) < 3:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from effect_spec import Entity
+from effect_spec.program import HOLLOW, ROUND
 from scipy.spatial import KDTree
 
 from effect_perception.demonstration import Array
@@ -81,7 +82,7 @@ def _across(entity: Entity, start: Poses, surface: Array, touches: Array) -> Arr
     level = np.argsort(np.abs(start.axes[2]))[:2]
     ways = unit(start.axes.T[level] * _LEVEL)
     bearings = np.angle(offsets[:, 0] + 1j * offsets[:, 1])
-    if entity.shape in ("cylinder", "vessel") and start.axes[2, 2] > 0.9 and len(offsets):
+    if entity.shape in ROUND and start.axes[2, 2] > 0.9 and len(offsets):
         turn = np.angle(np.exp(2j * bearings).mean()) / 2
         ways = np.array([[np.cos(turn), np.sin(turn), 0]])
     extents = np.abs(ways @ start.axes) @ start.half
@@ -113,7 +114,7 @@ def grasp_of(followed: Followed, move: Move) -> Grasp:
     own = np.abs(start.to_own(touches))
     radial = np.hypot(*own[:, :2].T) - start.half[0]
     outside = radial if entity.shape == "vessel" else (own - start.half)[:, :2].max(1)
-    hollow = entity.shape in ("vessel", "bin") and start.axes[2, 2] > 0.9
+    hollow = entity.shape in HOLLOW and start.axes[2, 2] > 0.9
     reached_in = hollow and np.sum((outside < -0.007) & (own[:, 2] < start.half[2])) >= 8
     rolled = not fits and not hollow and (poses.axes[:, :, 2] @ start.axes[:, 2]).min() < 0.8
     if (np.ptp(path[:, 2]) < _LIFT or rolled) and not reached_in:

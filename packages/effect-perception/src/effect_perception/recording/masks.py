@@ -19,6 +19,7 @@ __all__ = [
     "covers",
     "grown",
     "has_edge",
+    "leaves_the_image",
     "piece_at",
     "pixels_of",
 ]
@@ -94,6 +95,11 @@ class Patch(NamedTuple):
     def pixels(self) -> Array:
         return np.asarray(pixels_of(self.inside) + self.window[:2])
 
+    def mask(self, shape: tuple[int, ...]) -> Array:
+        mask = np.zeros(shape[:2], bool)
+        mask[self.window.area] = self.inside
+        return mask
+
 
 class MaskTrack(Protocol):
     """One object's later masks. Each is as large as the image, and found inside a window."""
@@ -123,7 +129,7 @@ def pixels_of(mask: Array) -> Array:
 
 def covers(mask: Array, pixels: Array) -> Array:
     """Whether each of the pixels (n, 2) is in the mask."""
-    x, y = np.clip(np.round(pixels), 0, np.array(mask.shape[::-1]) - 1).astype(int).T
+    x, y = np.clip(np.round(pixels), 0, np.array(mask.shape[1::-1]) - 1).astype(int).T
     return np.asarray(mask[y, x])
 
 
@@ -137,6 +143,11 @@ def grown(mask: Array, pixels: int) -> Array:
     """Dilated, or eroded if `pixels` is negative."""
     kernel = np.ones((2 * abs(pixels) + 1,) * 2, np.uint8)
     return np.asarray((cv2.dilate if pixels > 0 else cv2.erode)(mask.view(np.uint8), kernel) > 0)
+
+
+def leaves_the_image(mask: Array) -> bool:
+    """As a table or an arm does, and a thing on the table does not."""
+    return Window(1, 1, mask.shape[1] - 1, mask.shape[0] - 1).cuts(mask)
 
 
 def has_edge(color: Array, along: Array) -> bool:

@@ -16,16 +16,15 @@ from effect_perception.recording.evidence import demonstration_of
 from effect_perception.recording.flat import image_program
 from effect_perception.recording.following import check_prompts, first_masks, follow, union
 from effect_perception.recording.grasps import WIDEST, grasp_of
-from effect_perception.recording.lifting import lift
-from effect_perception.recording.masks import Patch, Prompt, Segmenter
-from effect_perception.recording.outlines import follow_outline
+from effect_perception.recording.masks import Prompt, Segmenter
+from effect_perception.recording.monocular import lift
+from effect_perception.recording.outlines import follow_outline, sharpened
 from effect_perception.recording.points import PointTracker, lucas_kanade
 from effect_perception.recording.reading import prepared
 from effect_perception.recording.rigid import RigidTrack
 from effect_perception.recording.sam import Sam
 from effect_perception.recording.scene import Followed, Viewpoint
 from effect_perception.recording.sightings import Sighting, TrackError
-from effect_perception.recording.solids import solid_of
 from effect_perception.recording.viewpoint import Camera, viewpoint_of
 from effect_perception.recording.watcher import Watcher
 
@@ -83,18 +82,6 @@ def _solid_program(followed: Mapping[str, Followed], view: Viewpoint, times: Arr
     return Compiled(compile_program(demo), tracks, {}, view, demo, tuple(warnings))
 
 
-def _rigid_tracks(
-    first: Frame, masks: Mapping[str, Array], view: Viewpoint, shapes: Mapping[str, str | None]
-) -> dict[str, RigidTrack]:
-    tracks = {}
-    for name, mask in masks.items():
-        entity, points = solid_of(name, first, mask, view)
-        if shape := shapes[name]:
-            entity = replace(entity, shape=shape, wall=None)
-        tracks[name] = RigidTrack(name, entity, points, first, view)
-    return tracks
-
-
 def compile_recording(
     frames: Iterable[Image],
     prompts: Mapping[str, Prompt],
@@ -134,7 +121,7 @@ def compile_recording(
     supports = Supports(first, masks, segmenter)
     try:
         if isinstance(first, Frame) and view:
-            rigid = _rigid_tracks(first, masks, view, shapes)
+            rigid = {k: RigidTrack(k, first, mask, view, shapes[k]) for k, mask in masks.items()}
             times, last = follow(first, rest, watchers, rigid, progress)
             followed = {key: track.finish(times) for key, track in rigid.items()}
             _require_motion({key: one.moves for key, one in followed.items()}, times)
@@ -143,22 +130,23 @@ def compile_recording(
             gaps = (warning for track in rigid.values() for warning in track.warnings)
             result = replace(result, warnings=(*gaps, *result.warnings))
         else:
-            times, _ = follow(first, rest, watchers, {}, progress)
+            times, last = follow(first, rest, watchers, {}, progress)
             outlines = {key: follow_outline(seen, times) for key, seen in sightings.items()}
             _require_motion({key: outline.moves for key, outline in outlines.items()}, times)
             supports.add_outlines(outlines, times)
             if view:
-                result = _solid_program(lift(outlines, view, times, shapes), view, times)
+                outlines = {k: sharpened(o, last.color, segmenter) for k, o in outlines.items()}
+                followed = lift(outlines, view, times, shapes, (first, last))
+                result = _solid_program(followed, view, times)
             else:
                 result = Compiled(*image_program(outlines, times, zoom, shapes), {})
     except TrackError as error:
-        error.sightings = sightings
+        error.sightings = supports.sightings() | sightings
         raise
     entities = {}
     for key, mask in supports.masks.items():
-        sightings.setdefault(key, [Sighting(0, Patch.of(mask))])
         color = tuple((np.median(first.color[mask], axis=0) / 255).round(3).tolist())
         entities[key] = replace(result.program.entities[key], appearance={"color": color})
     program = replace(result.program, entities=entities, name=name)
     validate(program)
-    return replace(result, program=program, sightings=sightings, zoom=zoom)
+    return replace(result, program=program, sightings=supports.sightings() | sightings, zoom=zoom)

@@ -15,7 +15,8 @@ from effect_perception.recording.masks import Window, grown, pixels_of
 __all__ = ["CoTracker", "PointTracker", "PointTracks", "lucas_kanade", "seeds"]
 
 _MOST_POINTS = 60
-_HUB = "facebookresearch/co-tracker"
+_HUB = "facebookresearch/co-tracker:82e02e8029753ad4ef13cf06be7f4fc5facdda4d"
+"""torch.hub runs this code, so it is the commit that the adapter was tried with."""
 
 
 class PointTracks(NamedTuple):
@@ -75,7 +76,7 @@ class CoTracker:
     ) -> None:
         self._torch = torch = require("torch", "cotracker")
         self._device = device or ("cuda" if torch.cuda.is_available() else "cpu")
-        where = {"source": "local"} if source else {"trust_repo": True}
+        where = {"source": "local"} if source else {"trust_repo": True, "skip_validation": True}
         try:
             model = torch.hub.load(
                 str(source or _HUB), "cotracker3_online", pretrained=pretrained, **where

@@ -8,12 +8,12 @@ from scipy.spatial.transform import Rotation
 
 from effect_perception.camera import transformed
 from effect_perception.demonstration import Array
-from effect_perception.poses import unit
+from effect_perception.poses import UP, swing, unit
 from effect_perception.shapes import Surface
 
-__all__ = ["COARSE", "FINE", "Fit", "Pairs", "pose_between", "register"]
+__all__ = ["FINE", "Fit", "Pairs", "pose_between", "register", "search"]
 
-COARSE = (0.02, 0.012, 0.008, 0.006, 0.004, 0.004, 0.003, 0.003, 0.002, 0.002)
+_COARSE = (0.02, 0.012, 0.008, 0.006, 0.004, 0.004, 0.003, 0.003, 0.002, 0.002)
 FINE = (0.008, 0.005, 0.003, 0.002, 0.002)
 """The residual, in metres, beyond which a point stops counting, for each round."""
 _SPACING = 0.0025
@@ -77,3 +77,32 @@ def register(
         total, to_own = total + step, _pose(step[:3], step[3:]) @ to_own
     near = np.maximum(distances - _SPACING, np.abs(above))
     return Fit(np.linalg.inv(to_own), float((1 / (1 + (near / 0.004) ** 4)).mean()))
+
+
+def search(model: Surface, points: Array, pairs: Pairs, last: Array, eye: Array) -> Fit:
+    """The best of several guesses near `last`. The first that fits well ends the search."""
+    guesses = []
+    if len(pairs.own) >= 6:
+        shifts = pairs.seen - transformed(last, pairs.own)
+        guesses.append((last[:3, :3], last[:3, 3] + np.median(shifts, axis=0)))
+    towards = transformed(np.linalg.inv(last), eye) - model.points
+    front = model.points[(towards * model.normals).sum(1) > 0]
+    middle = front.mean(0) if len(front) else np.zeros(3)
+    turns = [
+        np.eye(3),
+        *Rotation.from_rotvec(0.5 * np.vstack([np.eye(3), -np.eye(3)])).as_matrix(),
+    ]
+    guesses += [(t @ last[:3, :3], points.mean(0) - t @ last[:3, :3] @ middle) for t in turns]
+    # A lean that a few points once suggested must not outlast them.
+    level = swing(last[:3, 2], UP) @ last[:3, :3]
+    if np.cos(0.7) < last[2, 2] < np.cos(0.1):
+        guesses.insert(0, (level, points.mean(0) - level @ middle))
+    best = Fit(last, -1.0)
+    for axes, centre in guesses:
+        guess = np.eye(4)
+        guess[:3, :3], guess[:3, 3] = axes, centre
+        fit = register(model, points, pairs, guess, eye, _COARSE)
+        best = fit if fit.agreement > best.agreement + 0.08 else best
+        if best.agreement > 0.88:
+            break
+    return best

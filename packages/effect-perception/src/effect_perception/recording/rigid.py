@@ -1,30 +1,28 @@
 """An entity's pose in every frame, from depth, its masks at key frames and its point tracks."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
-from effect_spec import Entity
-from scipy.spatial.transform import Rotation
 
 from effect_perception.camera import Frame, transformed
 from effect_perception.demonstration import Array
-from effect_perception.poses import UP, Poses
+from effect_perception.poses import UP, Poses, swing
 from effect_perception.recording.colours import Colours
 from effect_perception.recording.completion import completed, extended
 from effect_perception.recording.masks import Window, changed, grown
 from effect_perception.recording.points import PointTracks
 from effect_perception.recording.registration import (
-    COARSE,
     FINE,
-    Fit,
     Pairs,
     pose_between,
     register,
+    search,
 )
 from effect_perception.recording.rests import clearest, find_moves, rests_of
 from effect_perception.recording.scene import Followed, Viewpoint
-from effect_perception.recording.sightings import TrackError
-from effect_perception.recording.solids import NEEDS_DEPTH, cloud_of
+from effect_perception.recording.sightings import TrackError, look_alike
+from effect_perception.recording.solids import NEEDS_DEPTH, cloud_of, solid_of
 from effect_perception.recording.watcher import Step
 from effect_perception.shapes.cloud import surface_of, thinned
 from effect_perception.shapes.fit import FEWEST_POINTS
@@ -36,16 +34,17 @@ _LEAST_AGREEMENT = 0.45
 _MOST_UNSURE_S = 1.0
 _LEAST_MOVE = 0.018
 _MOST_MODEL_POINTS = 12000
-
-
-def _swing(up: Array, to: Array) -> Array:
-    return np.asarray(Rotation.align_vectors(to[None], up[None])[0].as_matrix())
+_MOST_NEAR = 4000
+_TWIN_SHOWS, _TWIN_AGREEMENT = 0.25, 0.8
 
 
 class RigidTrack:
     def __init__(
-        self, name: str, entity: Entity, points: Array, first: Frame, view: Viewpoint
+        self, name: str, first: Frame, mask: Array, view: Viewpoint, shape: str | None
     ) -> None:
+        entity, points = solid_of(name, first, mask, view)
+        entity = replace(entity, shape=shape, wall=None) if shape else entity
+        self._colours = Colours(first.color, mask)
         self.name, self.entity, self._first, self._view = name, entity, first, view
         self._box = box = Poses.fit(entity.keypoints)
         pose = np.eye(4)
@@ -70,34 +69,6 @@ class RigidTrack:
         on_it = (np.abs(own) < self._box.half + 0.01).all(1)
         return Pairs(own[on_it], after[on_it])
 
-    def _key_fit(self, points: Array, pairs: Pairs) -> Fit:
-        """The best of several guesses. The first that fits well ends the search."""
-        last, eye, guesses = self._poses[-1], self._view.eye, []
-        if len(pairs.own) >= 6:
-            shifts = pairs.seen - transformed(last, pairs.own)
-            guesses.append((last[:3, :3], last[:3, 3] + np.median(shifts, axis=0)))
-        towards = transformed(np.linalg.inv(last), eye) - self._model.points
-        front = self._model.points[(towards * self._model.normals).sum(1) > 0]
-        middle = front.mean(0) if len(front) else np.zeros(3)
-        turns = [
-            np.eye(3),
-            *Rotation.from_rotvec(0.5 * np.vstack([np.eye(3), -np.eye(3)])).as_matrix(),
-        ]
-        guesses += [(t @ last[:3, :3], points.mean(0) - t @ last[:3, :3] @ middle) for t in turns]
-        # A lean that a few points once suggested must not outlast them.
-        level = _swing(last[:3, 2], UP) @ last[:3, :3]
-        if np.cos(0.7) < last[2, 2] < np.cos(0.1):
-            guesses.insert(0, (level, points.mean(0) - level @ middle))
-        best = Fit(last, -1.0)
-        for axes, centre in guesses:
-            guess = np.eye(4)
-            guess[:3, :3], guess[:3, 3] = axes, centre
-            fit = register(self._model, points, pairs, guess, eye, COARSE)
-            best = fit if fit.agreement > best.agreement + 0.08 else best
-            if best.agreement > 0.88:
-                break
-        return best
-
     def _window(self, pose: Array, margin: float, shape: tuple[int, ...]) -> Window:
         box = Poses(pose[:3, 3], pose[:3, :3], self._box.half + margin)
         return Window.around(self._view.project(box.keypoints()), shape, 0)
@@ -106,7 +77,7 @@ class RigidTrack:
         area = self._window(pose, margin, mask.shape).area
         chosen = mask[area] & (frame.depth[area] > 0)
         seen = frame.intrinsics.rays[area][chosen] * frame.depth[area][chosen, None]
-        points = transformed(self._view.pose, thinned(seen, 4000))
+        points = transformed(self._view.pose, thinned(seen, _MOST_NEAR))
         inside = np.abs(transformed(np.linalg.inv(pose), points)) < self._box.half + margin
         return np.asarray(points[inside.all(1) & (points[:, 2] > self._view.table_z + 0.003)])
 
@@ -125,12 +96,36 @@ class RigidTrack:
             poses.append(guess)
         return poses[1:]
 
-    def _locate(self, chunk: Sequence[Frame], step: Step, frame: int) -> Array | TrackError:
+    def _has_twin(self, now: Frame, pose: Array, others: Array) -> bool:
+        """Whether something of its colours and its shape has come near enough to be taken for it.
+
+        A hand may have its colours, but it has not its shape.
+        """
+        travel = float(np.linalg.norm((pose - self._poses[-1])[:3, 3]))
+        reach = max(3 * self._box.half.max(), 2 * travel)
+        window = self._window(pose, reach, others.shape)
+        arrived = self._colours.like(now.color, window) & changed(self._first, now, window)
+        arrived &= ~grown(others, 2)
+        points = self._near(now, grown(arrived, -1), pose, reach)
+        own = np.abs(transformed(np.linalg.inv(pose), points))
+        points = points[(own > self._box.half + 0.005).any(1)]
+        if len(points) < max(FEWEST_POINTS, _TWIN_SHOWS * min(self._shown[0], _MOST_NEAR)):
+            return False
+        none = Pairs(np.empty((0, 3)), np.empty((0, 3)))
+        fit = search(self._model, thinned(points, _POINTS), none, pose, self._view.eye)
+        return fit.agreement > _TWIN_AGREEMENT
+
+    def _locate(
+        self, chunk: Sequence[Frame], step: Step, frame: int, others: Array
+    ) -> Array | TrackError:
         points, eye = cloud_of(chunk[-1], step.mask, self._view), self._view.eye
         if len(points) < max(FEWEST_POINTS, 0.2 * step.mask.sum()):
             text = f"{self.name!r} has no depth. {NEEDS_DEPTH}"
             return TrackError("no depth", frame, self.name, text)
-        fit = self._key_fit(thinned(points, _POINTS), self._pairs(chunk, step.tracks, -1))
+        pairs = self._pairs(chunk, step.tracks, -1)
+        fit = search(self._model, thinned(points, _POINTS), pairs, self._poses[-1], eye)
+        if self._has_twin(chunk[-1], fit.pose, others):
+            raise look_alike(self.name, frame)
         if fit.agreement < _LEAST_AGREEMENT:
             text = (
                 f"what is in the mask of {self.name!r} no longer has its shape. It must be rigid; "
@@ -147,9 +142,9 @@ class RigidTrack:
     def advance(
         self, chunk: Sequence[Frame], step: Step | None, others: Array, hidden: bool
     ) -> None:
-        """Adds the poses of all but the chunk's first frame. `others` masks every entity."""
+        """Adds the poses of all but the chunk's first frame. `others` masks the rest."""
         now, start, count = chunk[-1], len(self._poses) - 1, len(chunk) - 1
-        end = None if step is None else self._locate(chunk, step, start + count)
+        end = None if step is None else self._locate(chunk, step, start + count, others)
         if isinstance(end, TrackError):
             self._trouble = self._trouble or (now.time, end)
         if step is None or end is None or isinstance(end, TrackError):
@@ -176,7 +171,7 @@ class RigidTrack:
         self._shown += [0.0] * (count - 1) + [float(step.mask.sum())]
         self._trouble = self._gap_from = None
         novel = changed(self._first, now, self._window(end, 0.1, others.shape))
-        hand = self._near(now, grown(novel & ~grown(others, 2), -1), end, 0.1)
+        hand = self._near(now, grown(novel & ~grown(others | step.mask, 2), -1), end, 0.1)
         self._hands[start + count] = thinned(hand, 1000).astype(np.float32)
 
     def _at_rest(self, pose: Poses) -> Poses:
@@ -185,7 +180,7 @@ class RigidTrack:
             return pose
         gap = pose.centre[2] - pose.half[2] - self._view.table_z
         centre = pose.centre - UP * gap * (gap < 0.003)
-        return Poses(centre, _swing(pose.axes[:, 2], UP) @ pose.axes, pose.half)
+        return Poses(centre, swing(pose.axes[:, 2], UP) @ pose.axes, pose.half)
 
     def finish(self, times: Array) -> Followed:
         if self._trouble:
@@ -194,7 +189,7 @@ class RigidTrack:
         poses = Poses(matrices[:, :3, 3], matrices[:, :3, :3], self._box.half)
         for index in range(1, len(poses) if round_ else 0):
             before = poses.axes[index - 1]
-            poses.axes[index] = _swing(before[:, 2], poses.axes[index][:, 2]) @ before
+            poses.axes[index] = swing(before[:, 2], poses.axes[index][:, 2]) @ before
         moves = find_moves(times, lambda a, b: poses[a].distance(poses[b]), _LEAST_MOVE)
         for number, rest in enumerate(rests_of(moves, len(times))):
             still = self._at_rest(poses[clearest(rest, np.array(self._shown))])

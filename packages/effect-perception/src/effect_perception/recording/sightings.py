@@ -6,7 +6,7 @@ from typing import NamedTuple
 from effect_perception.demonstration import CompileError
 from effect_perception.recording.masks import Patch
 
-__all__ = ["Sighting", "TrackError"]
+__all__ = ["Sighting", "TrackError", "look_alike", "only_a_part"]
 
 
 class Sighting(NamedTuple):
@@ -22,7 +22,8 @@ class Sighting(NamedTuple):
 class TrackError(CompileError):
     """The recording cannot be trusted from `frame` on.
 
-    `kind` is "lost", "look-alike", "no depth", "no motion", "no object" or "camera moved".
+    `kind` is "lost", "look-alike", "ambiguous", "no depth", "no motion", "no object" or
+    "camera moved".
     """
 
     def __init__(self, kind: str, frame: int, entity: str | None, text: str) -> None:
@@ -30,3 +31,19 @@ class TrackError(CompileError):
         self.kind, self.frame, self.entity = kind, frame, entity
         self.sightings: Mapping[str, Sequence[Sighting]] = {}
         """The masks so far, for a preview."""
+
+
+def look_alike(name: str, frame: int) -> TrackError:
+    text = (
+        f"{name!r} cannot be told from a look-alike. Keep look-alikes apart and in view, or take "
+        "them off the table, and record again."
+    )
+    return TrackError("look-alike", frame, name, text)
+
+
+def only_a_part(name: str) -> TrackError:
+    text = (
+        f"what {name!r} stands on moves with it, so its prompt picks only a part of the object. "
+        "Give a --box round all of it."
+    )
+    return TrackError("no object", 0, name, text)

@@ -20,14 +20,13 @@ from effect_perception.recording.masks import (
     pixels_of,
 )
 from effect_perception.recording.points import PointTracker, PointTracks, seeds
-from effect_perception.recording.sightings import Sighting, TrackError
+from effect_perception.recording.sightings import Sighting, TrackError, look_alike
 
 __all__ = ["Step", "Watcher"]
 
 _CONTEXT = 3.0
 """A crop's side, in sizes of the entity."""
 _MOST_HIDDEN_S = 1.0
-_APART = "Keep look-alikes apart and in view, or take them off the table, and record again."
 _IN_VIEW = "Record again with part of it always in view, or prompt its whole outline with --box."
 
 
@@ -138,7 +137,9 @@ class Watcher:
             mask = self._own_parts(self._masks.look(now.color, window), now, window, others)
         if not mask.any():
             self._masks.forget()
-            return self._by_colour(now, window, others) if self.moving else mask
+            return (
+                self._by_colour(now, window, others) if self.moving else self._stayed(now, window)
+            )
         # A mask that swells at once has spread up the arm, and must not be remembered.
         # Only a rigid fit to depth can confirm what colour keeps of it.
         if isinstance(now, Frame) and mask.sum() > 1.5 * self._area:
@@ -148,6 +149,11 @@ class Watcher:
                 self._masks.forget()
                 return own
         return mask
+
+    def _stayed(self, now: Image, window: Window) -> Array:
+        """For when the segmenter gives up on something that is still to be seen where it was."""
+        same = self.mask & ~changed(self._seen, now, window)
+        return same if same.sum() > 0.6 * self._area else np.zeros_like(same)
 
     def _by_colour(self, now: Image, window: Window, others: Array) -> Array:
         """For when the segmenter gives up on something that is in plain view."""
@@ -169,8 +175,7 @@ class Watcher:
 
     def _lost(self, frame: int) -> TrackError:
         if self._mistaken:
-            text = f"the mask of {self.name!r} jumped to a look-alike. {_APART}"
-            return TrackError("look-alike", frame, self.name, text)
+            return look_alike(self.name, frame)
         return TrackError("lost", frame, self.name, f"{self.name!r} was lost. {_IN_VIEW}")
 
     def _check_identity(
@@ -181,7 +186,7 @@ class Watcher:
         # Corners that a finger makes on it leave with the finger, but they are close together.
         away = ends[covers(like & ~grown(mask, 6), ends)]
         strayed = len(away) > max(9, 0.7 * len(ends)) and np.ptp(away, 0).min() > 0.35 * self._size
-        # With depth, what passes in front is nearer, whatever its colour.
+        # With depth, the rigid track looks for a twin by its shape as well.
         shrunk = not isinstance(now, Frame) and mask.sum() < 0.5 * self._area
         beside = grown(mask if mask.any() else self.mask, round(self._size / 4)) & ~grown(mask, 2)
         # A twin that has stood there from the first frame cannot be taken for it.
@@ -189,8 +194,7 @@ class Watcher:
         mingled = shrunk and twin.sum() > 0.2 * self._area
         places = self._rest, (self._seen, self.mask)
         if strayed or mingled or any(self._never_left(*place, now, mask) for place in places):
-            text = f"{self.name!r} cannot be told from a look-alike that it passes. {_APART}"
-            raise TrackError("look-alike", frame, self.name, text)
+            raise look_alike(self.name, frame)
 
     def advance(self, chunk: Sequence[Image], frame: int, others: Array) -> Step | None:
         """`chunk` runs from the last key frame to `frame`. `others` is what the rest claim."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 from effect_spec import Entity
+from effect_spec.program import HOLLOW
 from scipy.spatial import KDTree
 
 from effect_perception.demonstration import Array
@@ -9,11 +10,15 @@ from effect_perception.poses import UP, Poses, as_points
 from effect_perception.shapes.cloud import Surface, surface_of
 from effect_perception.shapes.footprint import Footprint, footprint_of
 
-__all__ = ["FEWEST_POINTS", "fit_entity", "upright"]
+__all__ = ["FEWEST_POINTS", "fit_entity", "shape_of", "upright"]
 
 FEWEST_POINTS = 30
 _WALL = 0.005
 _THINNEST = 0.003
+
+
+def shape_of(*, is_round: bool, is_hollow: bool) -> str:
+    return (("box", "bin"), ("cylinder", "vessel"))[int(is_round)][int(is_hollow)]
 
 
 def upright(footprint: Footprint, bottom: float, top: float, shape: str) -> Entity:
@@ -22,7 +27,7 @@ def upright(footprint: Footprint, bottom: float, top: float, shape: str) -> Enti
     axes[:2, :2] = footprint.axes
     half = np.maximum(np.append(footprint.half, (top - bottom) / 2), _THINNEST / 2)
     box = Poses(np.append(footprint.centre, bottom + half[2]), axes, half)
-    wall = round(min(_WALL, float(half.min()) / 2), 4) if shape in ("vessel", "bin") else None
+    wall = round(min(_WALL, float(half.min()) / 2), 4) if shape in HOLLOW else None
     return Entity(as_points(box.keypoints()), shape, wall)
 
 
@@ -77,5 +82,4 @@ def fit_entity(points: Array, floor: float, eye: Array, outline: Array | None = 
     around = np.unique(np.arctan2(offsets[rim, 1], offsets[rim, 0]) // (np.pi / 6))
     lidded = np.sum((sunk < 0.004) & (inside > 0.65 * footprint.half.min())) > 0.01 * len(sunk)
     hollow = (within & (sunk > 0.01)).mean() > 0.08 and len(around) >= 8 and not lidded
-    shapes = ("cylinder", "vessel") if footprint.is_round else ("box", "bin")
-    return upright(footprint, floor, top, shapes[int(hollow)])
+    return upright(footprint, floor, top, shape_of(is_round=footprint.is_round, is_hollow=hollow))

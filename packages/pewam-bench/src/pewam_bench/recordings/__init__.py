@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 from statistics import median
 
 from pewam_bench.benchmark import Benchmark, Metrics, Start, Trial
@@ -18,10 +19,12 @@ def _open(start: Start, *, depth: bool) -> Trial:
     return RecordingTrial(start, depth=depth)
 
 
-def _prepare(_: object) -> None:
+def _prepare(demos: Path | None) -> None:
     from effect_perception.errors import InputError, require
     from pewam_control.protocols import SetupError
 
+    if demos:
+        raise SetupError("These recordings are rendered. Leave out --demos.")
     try:
         require("transformers", "sam2")
     except InputError as error:

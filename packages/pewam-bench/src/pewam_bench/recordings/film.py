@@ -42,7 +42,7 @@ class Film:
                 "An image program is in pixels and cannot be acted out. Give a 3D one."
             )
         if seconds is not None and not 0.5 <= seconds <= 600:
-            raise SetupError(f"A film cannot last {seconds} s. Give 1 to 600.")
+            raise SetupError(f"A film cannot last {seconds} s. Give 0.5 to 600.")
         self.program, self._seed, self._seconds = program, seed, seconds
         rng = np.random.default_rng(seed)
         boxes = [box for stage in program.stages for box in (*stage.track, stage.terminal)]

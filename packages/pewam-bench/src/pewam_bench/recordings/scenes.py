@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from effect_spec import Contact, Entity, Keypoints, Program, Stage
+from effect_spec.program import HOLLOW, ROUND
 from pewam_control.geometry import UP, Array, Box, about_z
 
 __all__ = ["Look", "Scenario", "scenario"]
@@ -50,7 +51,7 @@ def _points(points: Array) -> Keypoints:
 
 
 def _entity(box: Box, shape: str, rng: np.random.Generator) -> Entity:
-    wall = _WALL if shape in ("vessel", "bin") else None
+    wall = _WALL if shape in HOLLOW else None
     colour = tuple(rng.uniform(0.1, 0.95, 3).round(2).tolist())
     return Entity(_points(box.keypoints()), shape, wall, appearance={"color": colour})
 
@@ -58,9 +59,9 @@ def _entity(box: Box, shape: str, rng: np.random.Generator) -> Entity:
 def _pinch(box: Box, shape: str, look: Look, rng: np.random.Generator) -> Contact:
     height = box.half[2] - 0.018
     radius = np.interp((1 + height / box.half[2]) / 2, *np.array(look.profile).T[::-1])
-    way = about_z(rng.uniform(0.9, 5.4) if shape in ("cylinder", "vessel") else 0.0)[:, 0]
+    way = about_z(rng.uniform(0.9, 5.4) if shape in ROUND else 0.0)[:, 0]
     outer = radius * box.half[0]
-    spans = [outer - _WALL if shape in ("vessel", "bin") else -outer, outer]
+    spans = [outer - _WALL if shape in HOLLOW else -outer, outer]
     return Contact(_points(box.from_own(np.outer(spans, way) + height * UP)))
 
 

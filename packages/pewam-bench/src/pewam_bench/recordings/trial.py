@@ -1,6 +1,6 @@
 """One object: filmed, compiled from one click, measured against the truth, and run."""
 
-from functools import cache, lru_cache
+from functools import cache
 
 import numpy as np
 from effect_perception import CompileError
@@ -12,7 +12,7 @@ from pewam_control.geometry import Array, Box, norm
 from pewam_control.sim import Simulation
 from pewam_control.sim.shapes import box_of
 
-from pewam_bench.benchmark import Metrics, NoProgram, Start
+from pewam_bench.benchmark import Metrics, NoProgram, Start, compiled_once
 from pewam_bench.pinch.trial import SimulatedTrial
 from pewam_bench.recordings import KINDS
 from pewam_bench.recordings.film import Film
@@ -44,10 +44,9 @@ def errors_of(film: Film, compiled: Compiled) -> Metrics:
     }
 
 
-@lru_cache(1)
+@compiled_once
 def _compiled(cell: str, dev: bool, depth: bool) -> tuple[Program, Program, Metrics]:
-    # Before any drawing: torch crashes if it loads its compiler after Mesa has loaded its own.
-    sam, film = _sam(), film_of(cell, dev)
+    film = film_of(cell, dev)
     frames, name = list(film), film.program.stages[0].entity
     prompts = {name: Prompt((film.click(name, frames[0]),))}
     images = frames if depth else [Image(frame.color, frame.time) for frame in frames]
@@ -55,7 +54,7 @@ def _compiled(cell: str, dev: bool, depth: bool) -> tuple[Program, Program, Metr
     if not depth:
         camera = Camera(film.base_from_camera, frames[0].intrinsics, film.program.table_height)
     try:
-        compiled = compile_recording(images, prompts, camera, segmenter=sam)
+        compiled = compile_recording(images, prompts, camera, segmenter=_sam)
     except (CompileError, InputError) as error:
         raise NoProgram(str(error)) from error
     return film.program, compiled.program, errors_of(film, compiled)
