@@ -157,5 +157,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except UsageError as error:
         return refuse("pewam-bench", error, words)
     except KeyboardInterrupt:
-        return refuse("pewam-bench", "interrupted. The same command resumes a run.", words, 1)
+        resumes = "; the same command resumes the run" * (words[:1] == ["run"])
+        return refuse("pewam-bench", f"interrupted{resumes}", words, 1)
     return 0

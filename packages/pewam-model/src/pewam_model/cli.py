@@ -110,6 +110,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _in_words(value: object, *, inner: bool = False) -> str:
+    if value is None:
+        return "none"
     if isinstance(value, dict):
         parts = [f"{key} {_in_words(part, inner=True)}" for key, part in value.items()]
     elif isinstance(value, list):
@@ -133,7 +135,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         extra = _EXTRAS.get(error.name or "", "importers")
         problem = f"{error.name} is missing. {how_to_install(f'pewam-model[{extra}]', 'train')}"
     except KeyboardInterrupt:
-        problem, code = "interrupted; `train` resumes when it is run again", 1
+        resumes = words[:1] in (["train"], ["finetune"])
+        problem, code = "interrupted" + "; the same command resumes the run" * resumes, 1
     else:
         if report:
             lines = "\n".join(f"{key}: {_in_words(value)}" for key, value in report.items())
