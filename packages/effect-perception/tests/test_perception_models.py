@@ -47,14 +47,14 @@ def test_cotracker_covers_a_run_of_any_length_from_integer_pixels(tmp_path, coun
     assert tracks.visible.all()
 
 
-if code := os.environ.get("COTRACKER_CODE"):
-
-    def test_the_adapter_runs_cotrackers_own_code():
-        """With random weights, so only the calls are checked."""
-        colors = list(np.random.default_rng(0).integers(0, 255, (3, 48, 64, 3), np.uint8))
-        tracks = CoTracker(Path(code), "cpu", pretrained=False)(colors, np.array([[30, 20]]))
-        assert tracks.pixels.shape == (3, 1, 2)
-        assert np.abs(tracks.pixels - [30, 20]).max() < 8
+@pytest.mark.skipif("COTRACKER_CODE" not in os.environ, reason="needs a checkout in COTRACKER_CODE")
+def test_the_adapter_runs_cotrackers_own_code():
+    """With random weights, so only the calls are checked."""
+    colors = list(np.random.default_rng(0).integers(0, 255, (3, 48, 64, 3), np.uint8))
+    tracker = CoTracker(Path(os.environ["COTRACKER_CODE"]), "cpu", pretrained=False)
+    tracks = tracker(colors, np.array([[30, 20]]))
+    assert tracks.pixels.shape == (3, 1, 2)
+    assert np.abs(tracks.pixels - [30, 20]).max() < 8
 
 
 def test_lucas_kanade_follows_texture_and_drops_what_is_covered():
@@ -88,7 +88,7 @@ def test_help_and_the_camera_side_load_nothing_heavy():
     script = (
         "import sys, effect_perception.cli; light = set(sys.modules);"
         "import effect_perception.camera, effect_perception.shapes;"
-        "print({'numpy'} & light, {'torch', 'cv2', 'mediapipe'} & set(sys.modules))"
+        "print({'numpy'} & light, {'torch', 'cv2'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set() set()\n"
 

@@ -1,6 +1,7 @@
 """Follows one entity: predicts from the hand, then believes whichever pose the views support."""
 
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 from effect_spec import Entity
@@ -23,6 +24,15 @@ _PIXELS, _POINTS = 2500, 350
 _NEAR, _FAR = (0.028, 0.014, 0.008, 0.006), (0.05, 0.03, 0.015)
 _SEARCH = 0.25
 _STEADY = 0.0015
+
+
+def _within_reach(box: Poses, others: Sequence["Follower"]) -> Iterator["Follower"]:
+    """Those that could share points with the box."""
+    centres, halves = np.reshape(
+        [(o.pose.centre, o.pose.half) for o in others], (-1, 2, 3)
+    ).swapaxes(0, 1)
+    reaches = np.linalg.norm(halves + NOISE, axis=1, keepdims=True) + box.half
+    return compress(others, (np.abs((centres - box.centre) @ box.axes) < reaches).all(1))
 
 
 class Follower:
@@ -194,7 +204,7 @@ class Follower:
         if self.clutter is not None:
             gaps, _ = self.clutter.query(cloud.points, distance_upper_bound=1.5 * NOISE)
             cloud = cloud.where(np.isinf(gaps))
-        for other in others:
+        for other in _within_reach(box, others):
             own = (cloud.points - other.pose.centre) @ other.pose.axes
             near = (np.abs(own) < other.pose.half + NOISE).all(1)
             if near.sum() >= FEWEST and other.status != "lost":

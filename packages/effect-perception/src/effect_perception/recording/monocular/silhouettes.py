@@ -81,16 +81,17 @@ def edge_of(patch: Patch) -> Array:
     contours = cv2.findContours(solid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
     filled = cv2.drawContours(solid, contours, -1, 1, cv2.FILLED)
     steps = [np.argwhere(np.diff(filled, axis=axis)) + np.eye(2)[axis] / 2 for axis in (0, 1)]
-    edge: Array = np.concatenate(steps)[:, ::-1]
+    edge = np.concatenate(steps)[:, ::-1]
     x, y = (edge - edge.mean(0)).T
     edge = edge[np.argsort(np.arctan2(x, y))]
-    chosen = [len(edge) * step // _POINTS for step in range(_POINTS)]
+    chosen = np.arange(_POINTS) * len(edge) // _POINTS
     return np.asarray(edge[chosen] + patch.window[:2] - 1)
 
 
 def _outside(corners: Array, pixels: Array) -> Array:
     """How far the pixels are outside the corners' convex hull; negative within it."""
-    hull = corners[cv2.convexHull(corners.astype(np.float32), returnPoints=False).ravel()]
+    order: Array = cv2.convexHull(corners.astype(np.float32), returnPoints=False)
+    hull = corners[order.ravel()]
     sides = np.diff(hull, axis=0, append=hull[:1])
     normals = sides[:, ::-1] * (1, -1) / (np.hypot(*sides.T)[:, None] + 1e-12)
     return np.asarray((pixels @ normals.T - (hull * normals).sum(1)).max(1))
