@@ -10,7 +10,7 @@ from pewam_bench.benchmark import Benchmark, Metrics, Start, Trial
 __all__ = ["BENCHMARKS", "KINDS"]
 
 KINDS = ("block", "carton", "can", "bottle", "cup", "mug", "bowl", "tray", "crate")
-_CELLS = [f"{kind}-{number}" for number in range(3) for kind in KINDS]
+_CELLS = [f"{kind}-{number}" for number in range(6) for kind in KINDS]
 
 
 def _open(start: Start, *, depth: bool) -> Trial:
