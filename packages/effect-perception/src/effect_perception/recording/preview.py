@@ -68,12 +68,14 @@ def _draw_program(canvas: Array, result: Compiled, frame: int) -> None:
 
 def _drawn(image: Image, frame: int, result: Compiled | TrackError) -> Array:
     canvas = image.color.copy()
-    for number, (name, sightings) in enumerate(result.sightings.items()):
+    # Supports come last, and keep their first mask whatever is put in front of them.
+    for number, (name, sightings) in reversed(list(enumerate(result.sightings.items()))):
         latest = [sighting for sighting in sightings if sighting.frame <= frame][-1]
         colour = _COLOURS[number % len(_COLOURS)]
         if latest.patch and (latest.frame == frame or not latest.moved):
             window, inside = latest.patch
-            canvas[window.area][inside] = 0.6 * canvas[window.area][inside] + 0.4 * np.array(colour)
+            under = image.color[window.area][inside]
+            canvas[window.area][inside] = 0.6 * under + 0.4 * np.array(colour)
             _label(canvas, name, window.x1 + 4, window.y0, colour)
     if isinstance(result, Compiled):
         _draw_program(canvas, result, frame)
