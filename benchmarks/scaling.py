@@ -40,7 +40,7 @@ COMMANDS = {
     "pewam-control --program IN --jitter 0.02": AS_MOTION,
     "pewam-control --example stack --max-steps N --video OUT.mp4": {"steps": 15},
     "pewam-model corpus --effects N --workers 1 -o OUT": {"effects": 64},
-    "pewam-model import IN --workers 1 -o OUT": {"episodes": 4},
+    "pewam-model import IN --workers 1 -o OUT": {"episodes": 4, "files": 1},
     "pewam-model train --recipe smoke --corpus CORPUS --steps N --no-export -o OUT": {"steps": 50},
     "pewam-model finetune IN --mix CORPUS --steps 10 --workers 1 --no-export -o OUT": {
         "episodes": 4
@@ -67,7 +67,7 @@ CALLS = {
     "pewam-edit: one drag": AS_DATA,
     "solve_hand_eye": {"views": 10},
 }
-SUFFIXES = {"records": ".jsonl", "carries": ".npz", "episodes": ""}
+SUFFIXES = {"records": ".jsonl", "carries": ".npz", "episodes": "", "files": ""}
 WORKLOADS = (sys.executable, str(Path(__file__).with_name("workloads.py")))
 Figure = tuple[float, float]
 _numbers = count()

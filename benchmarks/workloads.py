@@ -1,6 +1,7 @@
 """The inputs and calls that scaling.py measures. It runs this file in a process for each."""
 
 import json
+import shutil
 import subprocess
 import sys
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from contextlib import redirect_stdout
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from time import process_time
 
@@ -68,6 +70,10 @@ def write_input(path: str, dimension: str, size: int) -> None:
         Path(path).mkdir()
         for seed in range(size):
             write_episode(Path(path, f"{seed}.npz"), seed=seed)
+    elif dimension == "files":
+        assets = Path(find_spec("robosuite").origin).parent / "models/assets"
+        for number in range(size):
+            shutil.copytree(assets / "demonstrations/lift", Path(path, str(number)))
     elif dimension in ("frames", "stages", "entities"):
         effect_spec.save(program_of(**{dimension: size}), path)
 
