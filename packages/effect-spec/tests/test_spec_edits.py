@@ -257,3 +257,14 @@ def test_an_image_program_is_edited_in_pixels(case):
         edits.shift_terminal(program, (1, 1, 1))
     with pytest.raises(EditError, match="calibration"):
         edits.transform(program, frame="base")
+
+
+def test_a_drift_moves_with_its_contact_and_is_reversed(door):
+    (stage,) = door.stages
+    x, y, z = stage.contact.points[0]
+    program = with_stage(door, contact=replace(stage.contact, drift=((x, y, z), (x, y, z - 0.03))))
+    moved = edits.move_contact(program, (0, 0, 0.01)).stages[0].contact
+    assert [point[2] for point in moved.drift] == near((z + 0.01, z - 0.02))
+    back = edits.reverse(program).stages[0].contact
+    assert [point[2] for point in back.drift] == near((z - 0.03, z))
+    assert back.points[0] == near(back.drift[0])

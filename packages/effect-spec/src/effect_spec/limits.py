@@ -5,6 +5,7 @@ __all__ = [
     "MAX_APPEARANCE_CHARS",
     "MAX_BYTES",
     "MAX_DEPTH",
+    "MAX_DRIFT",
     "MAX_DWELL_S",
     "MAX_ENTITIES",
     "MAX_FRAMES",
@@ -26,6 +27,8 @@ MAX_ENTITIES = 256
 MAX_STAGES = 1000
 MAX_FRAMES = 50_000
 """Track frames, over all stages."""
+MAX_DRIFT = 256
+"""Points in one contact's drift."""
 MAX_NAME_CHARS = 200
 MAX_APPEARANCE_CHARS = 16_384
 MAX_METRES = 10.0

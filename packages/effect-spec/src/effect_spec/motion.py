@@ -72,8 +72,12 @@ class Motion(NamedTuple):
         return tidy(self._rotate(lift(direction))[: len(direction)])
 
     def contact(self, contact: Contact) -> Contact:
-        approach = self.direction(contact.approach)
-        return replace(contact, points=self.points(contact.points), approach=approach)
+        return replace(
+            contact,
+            points=self.points(contact.points),
+            approach=self.direction(contact.approach),
+            drift=self.points(contact.drift),
+        )
 
     def _rotate(self, vector: Point) -> Point:
         angle = hypot(*self.turn)

@@ -101,6 +101,8 @@ class Contact(_FreezesMappings):
     points: tuple[Point, ...]
     mode: str = "pinch"
     approach: Point = DOWN
+    drift: tuple[Point, ...] = ()
+    """Where the contact's middle has slid to, at even steps of a joint's travel."""
     extensions: Mapping[str, Any] | None = None
 
 

@@ -20,6 +20,7 @@ from .program import (
     Entity,
     Joint,
     Keypoints,
+    Point,
     Program,
     Stage,
 )
@@ -175,7 +176,7 @@ def _stage(node: Node, entities: Mapping[str, Entity], space: Space) -> Stage:
         check_corners(keypoints, node.place, size)
         return keypoints
 
-    contact = _contact(fields["contact"], space)
+    contact = _contact(fields["contact"], entities[name], space)
     rest = _optional(
         fields,
         track=lambda track: tuple(map(frame, track.items("a list of frames"))),
@@ -193,11 +194,24 @@ def _dwell(node: Node) -> float:
     return node.number()
 
 
-def _contact(node: Node, space: Space) -> Contact:
-    fields = node.fields(("points",), ("mode", "approach"))
+def _drift(node: Node, entity: Entity, space: Space) -> tuple[Point, ...]:
+    most = limits.MAX_DRIFT
+    items = list(node.items(f"2 to {most} points, or none", [0, *range(2, most + 1)]))
+    if items and entity.joint is None:
+        raise node.error("only a contact on a joint can drift", 'remove it, or add a "joint"')
+    return tuple(map(space.point, items))
+
+
+def _contact(node: Node, entity: Entity, space: Space) -> Contact:
+    fields = node.fields(("points",), ("mode", "approach", "drift"))
     contact = Contact(
         space.points(fields["points"], 2, "where the entity is held or touched"),
-        **_optional(fields, mode=lambda mode: mode.choice(MODES, "mode"), approach=space.direction),
+        **_optional(
+            fields,
+            mode=lambda mode: mode.choice(MODES, "mode"),
+            approach=space.direction,
+            drift=lambda drift: _drift(drift, entity, space),
+        ),
     )
     # In an image, one finger can hide the other.
     if contact.mode == "pinch" and space.dimensions == 3 and dist(*contact.points) < 1e-6:

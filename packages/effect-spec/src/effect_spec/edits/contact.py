@@ -17,7 +17,7 @@ _UPRIGHT = 0.7
 
 
 def rotate_contact(program: Program, degrees: float, stage: int = -1) -> Program:
-    """Turn the contact points and the approach about the vertical.
+    """Turn the contact points, the approach and any drift about the vertical.
 
     On an upright cylinder or vessel they go round its axis, so a rim grasp stays on the rim.
     On anything else they turn about their own midpoint.

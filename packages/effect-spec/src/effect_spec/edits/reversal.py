@@ -7,7 +7,7 @@ from math import pi
 
 from ..motion import Motion
 from ..program import Program, Stage
-from ..vectors import Z, mean, scale
+from ..vectors import Z, mean, scale, sub
 from .blending import meet_terminal
 from .checks import checked
 from .contact import hold
@@ -37,6 +37,9 @@ def _undo(program: Program, index: int) -> Stage:
     contact = Motion.between(start, stage.terminal).contact(stage.contact)
     if contact.mode == "push" and joint is None:
         contact = Motion(turn=scale(Z, pi), pivot=mean(stage.terminal)).contact(contact)
+    if drift := contact.drift:
+        points = Motion(sub(mean(drift[-1:]), mean(drift[:1]))).points(contact.points)
+        contact = replace(contact, points=points, drift=drift[::-1])
     # A wait in the middle of a hold, as in a pour, stays with the pose at which it was made.
     held = hold(program, index)
     return replace(
