@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
@@ -13,6 +14,7 @@ from effect_perception.poses import Poses, unit
 __all__ = ["cleared", "lined_up"]
 
 _MARGIN = 0.025
+_FADE = int(2 * _MARGIN / SPACING) + 1
 _INSIDE = -0.005
 """A box that the entity went this far into is hollow there, so it says nothing about room."""
 _TURNS = np.linspace(0, 2 * np.pi, 16, endpoint=False)
@@ -39,8 +41,9 @@ def _escape(outline: Array, box: Poses) -> Array:
     # The ends stay put, and so does any stretch inside the box. The margin grows away from them.
     pinned = gap < _INSIDE
     pinned[[0, -1]] = True
-    distance = SPACING * np.abs(frames[:, None] - frames[pinned])
-    wanted = np.minimum((np.maximum(gap[pinned], 0) + distance / 2).min(1), _MARGIN)
+    cone = np.abs(np.arange(-_FADE, _FADE + 1)) * SPACING / 2
+    pins = np.where(pinned, np.clip(gap, 0, _MARGIN), _MARGIN)
+    wanted = (sliding_window_view(np.pad(pins, _FADE, "edge"), len(cone)) + cone).min(1)
     return np.asarray(away * (np.maximum(wanted - gap, 0) * ~pinned)[:, None])
 
 

@@ -11,6 +11,7 @@ from effect_spec.program import HOLLOW
 from effect_perception.clearance import cleared, lined_up
 from effect_perception.contacts import contact_of
 from effect_perception.demonstration import CompileError, Demonstration
+from effect_perception.drift import drifting_contact
 from effect_perception.holds import find_holds
 from effect_perception.intent import Act, acts_of
 from effect_perception.motion import Motion, motions_of
@@ -33,6 +34,8 @@ class _Effect(NamedTuple):
     relative_to: str | None = None
     tolerance: float | None = None
     dropped: bool = False
+    travel: float = 0.0
+    """Of a joint."""
 
 
 def _joint_effect(act: Act, joint: Joint, start: Poses) -> _Effect:
@@ -46,7 +49,9 @@ def _joint_effect(act: Act, joint: Joint, start: Poses) -> _Effect:
             end = stop
     fine = motion.along_joint(start, np.linspace(0, end - begin, 50))
     count = int(np.ceil(fine[:-1].distance(fine[1:]).sum() / 0.01)) + 1
-    return _Effect(motion.along_joint(start, np.linspace(0, end - begin, max(count, 2))))
+    return _Effect(
+        motion.along_joint(start, np.linspace(0, end - begin, max(count, 2))), travel=end - begin
+    )
 
 
 def _free_effect(
@@ -123,15 +128,14 @@ def compile_program(demo: Demonstration, name: str | None = None) -> Program:
             supports.remove(motion)
         frames = tuple(map(as_points, effect.track.keypoints()))
         still_held = act.holds[-1].pinch and act.holds[-1].last == len(demo.hand) - 1
+        around = [placed[k] for k in placed if k != motion.name]
+        drifting = effect.travel and drifting_contact(
+            act, demo.hand, effect.track[0], effect.travel
+        )
         stages.append(
             Stage(
                 entity=motion.name,
-                contact=contact_of(
-                    act.main,
-                    demo.hand,
-                    effect.track,
-                    [placed[k] for k in placed if k != motion.name],
-                ),
+                contact=drifting or contact_of(act.main, demo.hand, effect.track, around),
                 terminal=frames[-1],
                 track=frames,
                 relative_to=effect.relative_to,

@@ -16,6 +16,8 @@ _GAP_S = 0.4
 """Contact that comes back within this time was never lost."""
 _SHORTEST_PINCH_S = 0.15
 _LIFT = 0.03
+_OPENED = 0.1
+"""Fingers that part by this share of their widest gap have let go."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,18 @@ def _straddles(hand: Hand, touches: Sequence[Touch]) -> bool:
     return len(set(nearest)) == 2
 
 
+def _hangs_until(motion: Motion, first: int, last: int, touched: Array, gaps: Array) -> int:
+    """A pinch's true end. What is carried on in fingers that have not opened is still held, even
+    if it rests against only one of them."""
+    centre = motion.poses.centre
+    bottom = centre[:, 2] - motion.poses.reach
+    hangs = touched & (gaps < np.fmin(gaps[last] + _OPENED, 0.8))
+    hangs &= np.minimum(bottom, bottom[last]) > bottom[first] + _LIFT / 2
+    end = last + int(np.append(hangs[last + 1 :], False).argmin())
+    carried_on = np.hypot(*(centre[end] - centre[last])[:2]) > _LIFT
+    return end if carried_on or end == len(hangs) - 1 else last
+
+
 def find_holds(motion: Motion, hands: Sequence[Hand]) -> list[Hold]:
     """All of them, accidents included. With no touch on record, each movement is one."""
     touches = [touches_on(hand, motion.name) for hand in hands]
@@ -120,8 +134,10 @@ def find_holds(motion: Motion, hands: Sequence[Hand]) -> list[Hold]:
             squeezed = (opposed & motion.moving)[first : last + 1].sum()
             spans.append((first, last, bool(squeezed >= motion.frames(_SHORTEST_PINCH_S))))
     else:
-        spans += [(first, last, True) for first, last in _runs(pinched)]
         bottom = poses.centre[:, 2] - poses.reach
+        for first, last in _runs(pinched):
+            pinched[last : _hangs_until(motion, first, last, active, gaps) + 1] = True
+        spans += [(first, last, True) for first, last in _runs(pinched)]
         for first, last in _runs(active & ~pinched):
             # Whatever leaves its support is being carried, however the fingers were seen.
             spans.append(

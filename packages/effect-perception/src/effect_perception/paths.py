@@ -13,6 +13,8 @@ SPACING = 0.01
 """Metres between frames, where a radian counts as `_METRES_PER_RADIAN`."""
 _METRES_PER_RADIAN = 0.1
 _LARGEST_WOBBLE = 0.04
+_LONGEST_WOBBLE = 2000
+"""In frames. It bounds the search, whose time would grow as the square of a hold's length."""
 _LARGEST_SWAY = np.radians(45)
 _SMOOTHING_FRAMES = 1.5
 
@@ -46,7 +48,7 @@ def _without_wobbles(poses: Poses) -> Poses:
     """Skips wherever the path comes back to a pose without having gone far from it."""
     places, kept = _places(poses), [0]
     while (here := kept[-1]) < len(places) - 1:
-        away = np.linalg.norm(places[here + 1 :] - places[here], axis=1)
+        away = np.linalg.norm(places[here + 1 : here + _LONGEST_WOBBLE] - places[here], axis=1)
         returns = (away < SPACING) & (np.maximum.accumulate(away) < _LARGEST_WOBBLE)
         kept.append(here + 1 + int(np.flatnonzero(returns).max(initial=0)))
     return poses[kept]
