@@ -25,7 +25,7 @@ def turned(points, degrees):
 
 
 def cup_path(scene, program=CUP):
-    effect = FreeEffect(program, 0, turns=True)
+    effect = FreeEffect(program, 0)
     return effect.path(effect.pose(Box.of(scene["cup"]), effect.start.rotation), scene, 0.0)
 
 

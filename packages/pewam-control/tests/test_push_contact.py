@@ -28,7 +28,7 @@ ON_TOP = ((0.5, -0.02, 0.04), (0.5, 0.02, 0.04))
 def test_a_push_closes_the_hand_on_a_retry_or_with_no_wrist(points, turns, attempt, width, x):
     start, end = (tuple(map(tuple, BOX.keypoints() + np.array([dx, 0, 0]))) for dx in (0, 0.1))
     stage = Stage(entity="box", contact=Contact(points, "push"), terminal=end)
-    effect = FreeEffect(Program({"box": Entity(start)}, (stage,)), 0, turns=turns)
+    effect = FreeEffect(Program({"box": Entity(start)}, (stage,)), 0, replace(LIMITS, turns=turns))
     path, state = effect.path(BOX, {}, 0.0), RobotState(BOX.centre + UP, HAND_DOWN, 0.08)
     anchor = ContactAnchor(effect, replace(LIMITS, turns=turns), 0.0, attempt, BOX, path, state)
     contact = anchor.live(BOX, path, 0, state)

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
+from pewam_control import contact, teacher
 from pewam_control.observation import Flags, Observation
 from pewam_control.teacher import teach
 from pewam_model import ModelError
 from pewam_model.corpus import build_corpus
 from pewam_model.corpus.programs import paired_programs
+from pewam_model.network import features
 from pewam_model.windows import FLAGS, INPUTS, Corpus, unpack
 
 
@@ -46,3 +48,8 @@ def test_a_cut_corpus_is_named(corpus_folder, tmp_path):
     (tmp_path / "windows.int16").write_bytes(b"\0" * 5000)
     with pytest.raises(ModelError, match="not a whole corpus"):
         Corpus(tmp_path)
+
+
+def test_the_network_measures_from_where_the_teacher_aims():
+    assert features.FUNNEL == teacher.FUNNEL
+    assert tuple(contact.push_standoff(np.array([False, True]))) == features.PUSH_STANDOFF

@@ -20,13 +20,16 @@ from pewam_control.geometry import (
     unit,
     yaw,
 )
+from pewam_control.guard import within_workspace
 from pewam_control.pointer import SPACING, Path, Ruler, resample, stations
+from pewam_control.protocols import Limits
 
 __all__ = ["Effect", "FreeEffect", "JointEffect", "register"]
 
 Keypoints = Mapping[str, Array]
 
 _METRES_PER_RADIAN = 0.12
+_ANY_ARM = Limits(np.full(3, -1e3), np.full(3, 1e3))
 _MOST_TRAVEL = 2.0
 """A policy is told of no more joint travel than this, the most that the corpus holds."""
 
@@ -78,6 +81,10 @@ class Effect:
         """The way from the live pose to the live terminal, by the track from index `resume`."""
         raise NotImplementedError
 
+    def drift(self, pose: Box) -> Array:
+        """How far the contact has slid by this pose, or each of these, in the entity's frame."""
+        return np.zeros_like(pose.centre)
+
     def joint(self, live: Box) -> Array:
         """`Observation.joint`."""
         return np.zeros((3, 3))
@@ -91,10 +98,11 @@ class Effect:
 class FreeEffect(Effect):
     """A free entity. The live start's offset fades along the track as the terminal's grows."""
 
-    def __init__(self, program: Program, index: int, *, turns: bool) -> None:
+    def __init__(self, program: Program, index: int, limits: Limits = _ANY_ARM) -> None:
         super().__init__(program, index)
         stage = self.stage
-        self.keeps_turn = not turns and not self.push
+        self._limits = limits
+        self.keeps_turn = not limits.turns and not self.push
         # A push with no track has only the straight line to follow.
         self.tracked = bool(stage.track) or self.push
         self.terminal = _box(stage.terminal)._replace(half=self.start.half)
@@ -113,6 +121,14 @@ class FreeEffect(Effect):
 
     def pose(self, live: Box, reference: Array) -> Box:
         return _align(live, reference) if self.entity.is_symmetric else live
+
+    def _beyond(self, points: Array) -> Array:
+        return norm(within_workspace(points, self._limits) - points)
+
+    def droop(self, rotation: Array, upright: Array) -> Array:
+        """How far the held point is moved, about the centre, by a tilt away from `upright`."""
+        level = about_z(yaw(rotation @ upright.T)) @ upright
+        return rotate(rotation - level, self.held_at)
 
     def live_terminal(self, scene: Keypoints) -> Box:
         """The terminal, carried along by the entity that it is relative to."""
@@ -135,10 +151,18 @@ class FreeEffect(Effect):
         shift += fade * (terminal.centre - track.centre[-1])
         if self.keeps_turn:
             rotation = np.broadcast_to(live.rotation, track.rotation.shape)
+            droop = self.droop(track.rotation, self.start.rotation)
+            shift += droop - (1 - fade) * droop[0]
         else:
             ends = np.array([live.rotation, terminal.rotation])
             turn = to_rotvec(ends @ track.rotation[[0, -1]].swapaxes(-1, -2))
             rotation = from_rotvec((1 - fade) * turn[0] + fade * turn[1]) @ track.rotation
+        # Between its ends, anchoring takes the hand no farther out of reach than the track does.
+        written = track.from_own(self.held_at)
+        moved = track.centre + shift + rotation @ self.held_at
+        back = within_workspace(moved, self._limits) - moved
+        back *= np.clip(1 - self._beyond(written) / (norm(back) + 1e-9), 0, 1)[:, None]
+        shift += back - (1 - fade) * back[0] - fade * back[-1]
         frames, source = resample(Box(track.centre + shift, rotation, track.half), self.ruler)
         return Path(frames, self.ruler.place(frames), first + source, frames.at(-1))
 
@@ -199,10 +223,12 @@ class JointEffect(Effect):
         origin, turn = live.from_own(self._origin), from_rotvec(axis)
         return Box(origin + rotate(turn, live.centre - origin), turn @ live.rotation, live.half)
 
+    def _short_way(self, travel: Array) -> Array:
+        return (travel + np.pi) % (2 * np.pi) - np.pi if self.hinge else travel
+
     def _left(self, live: Box, goal: float) -> float:
-        """The joint's travel from the live pose to a position, by the short way for a hinge."""
-        left = goal - float(self._position(live, self._live_mount))
-        return (left + np.pi) % (2 * np.pi) - np.pi if self.hinge else left
+        """The joint's travel from the live pose to a position."""
+        return float(self._short_way(goal - self._position(live, self._live_mount)))
 
     def path(self, live: Box, scene: Keypoints, resume: float) -> Path:
         self._live_mount = self._mount(scene)
@@ -223,6 +249,24 @@ class JointEffect(Effect):
         frames = poses.at(slice(-1))
         source = np.interp(cuts, np.arange(len(moves)), indices_left)
         return Path(frames, self.ruler.place(frames), source, poses.at(-1))
+
+    def share(self, pose: Box) -> Array:
+        """How much of the stage's travel lies behind this pose, or each of these."""
+        first, last = self.positions[[0, -1]]
+        gone = self._short_way(self._position(pose, self._live_mount) - (first + last) / 2)
+        return np.asarray(0.5 + gone / (last - first + 1e-12))
+
+    def at_shares(self, live: Box, shares: Array) -> Box:
+        first, last = self.positions[[0, -1]]
+        to_middle = self._left(live, (first + last) / 2)
+        return self._moved(live, to_middle + (shares - 0.5) * (last - first))
+
+    def drift(self, pose: Box) -> Array:
+        if not self.stage.contact.drift:
+            return super().drift(pose)
+        own = self.start.to_own(np.array(self.stage.contact.drift)) - self.held_at
+        share, knots = self.share(pose), np.linspace(0, 1, len(own))
+        return np.stack([np.interp(share, knots, column) for column in own.T], axis=-1)
 
     def joint(self, live: Box) -> Array:
         # Which way a program points its axis means nothing, so it is given along the travel.

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pewam_control.anchoring import Effect, FreeEffect
+from pewam_control.anchoring import Effect, FreeEffect, JointEffect
 from pewam_control.geometry import (
     FLAT,
     UP,
@@ -99,7 +99,13 @@ class ContactAnchor:
             spin = about_z(_SPINS[attempt % len(_SPINS)] * limits.turns)
             to_own, self.own_middle = spin @ to_own, spin @ self.own_middle
         to_live = live.rotation @ to_own
-        leaning = to_live if lean is None else lean @ to_live
+        # A hand that cannot follow a fallen entity over comes to it as to a standing one.
+        standing = (
+            about_z(yaw(to_live))
+            if isinstance(effect, FreeEffect) and not limits.turns
+            else to_live
+        )
+        leaning = standing if lean is None else lean @ standing
         approach = leaning @ unit(np.array(contact.approach, dtype=float))
         middle = live.from_own(self.own_middle)
         facing = _lean_limited(approach, middle[2] - table_z - 0.1 * self._slides)
@@ -151,13 +157,20 @@ class ContactAnchor:
         return float(turn - np.clip(turn, -2.4, 2.4))
 
     def live(self, pose: Box, path: Path, pointer: int, state: RobotState) -> LiveContact:
-        middle, rotation = pose.from_own(self.own_middle), pose.rotation
+        own = self.own_middle
+        if isinstance(self._effect, JointEffect) and self._effect.stage.contact.drift:
+            # An attempt that finds the joint under way joins the contact where it has slid to.
+            own = own + self._effect.drift(pose) * (self._effect.share(pose) > 0.05)
+        middle, rotation = pose.from_own(own), pose.rotation
         if self._slides:
             middle, rotation = self._behind(pose, path.frames.centre[min(pointer + 6, path.last)])
         elif self._effect.push:
             ahead = path.frames.at(pointer + 2) if pointer + 2 <= path.last else path.beyond
-            self._travel = unit(ahead.from_own(self.own_middle) - middle)
+            self._travel = unit(ahead.from_own(own) - middle)
         axis, approach, facing = self._own @ rotation.T
+        if approach[2] > 0 and (self._effect.push or not self._limits.turns):
+            # A hand that comes in over the obstacles never reaches a funnel that opens downward.
+            approach = unit(approach * FLAT + [1e-6, 0, 0])
         if not self._limits.turns:
             axis, facing = state.rotation[:, 1], state.rotation[:, 2]
         elif detour := self._detour(hand_rotation(axis, facing), middle, state):

@@ -15,10 +15,10 @@ Kind = Literal[
     "bad command",
     "out of time",
     "stopped",
+    "missed the terminal",
     # Only a judge, who sees the true scene, gives these.
     "never moved",
     "left the track",
-    "missed the terminal",
     "not released",
 ]
 

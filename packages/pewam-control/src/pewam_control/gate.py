@@ -8,8 +8,10 @@ from pewam_control.contact import LiveContact, push_standoff
 from pewam_control.geometry import angle, dot, norm
 from pewam_control.protocols import RobotState
 
-__all__ = ["HandWatch", "Progress", "pinches", "pushes"]
+__all__ = ["AT_CONTACT", "HandWatch", "Progress", "pinches", "pushes"]
 
+AT_CONTACT = 0.035
+"""The farthest that a pinch may be from its contact."""
 _STALL_STEPS = 8
 _LONGEST_WAIT = 100
 
@@ -59,11 +61,17 @@ class Progress:
         return self.idle
 
 
-def pinches(hand: HandWatch, state: RobotState, contact: LiveContact, *, engaged: bool) -> bool:
-    """Closed on the entity, with the fingers stopped, at the contact."""
-    on_air = state.opening < min(0.3 * contact.width, 0.01) - 5e-4
-    at_contact = norm(state.position - contact.middle) < 0.035
-    return bool(hand.squeezing and (engaged or hand.fingers_stopped) and at_contact and not on_air)
+def pinches(
+    hand: HandWatch, state: RobotState, contact: LiveContact, thinnest: float, *, engaged: bool
+) -> bool:
+    """Closed on the entity, with the fingers stopped, at the contact.
+
+    Fingers that seem empty may be a hook, for as long as the entity keeps up with them.
+    """
+    empty = contact.width >= thinnest and state.opening < min(0.3 * contact.width, 0.01) - 5e-4
+    slack = 0.015 * engaged if empty else AT_CONTACT
+    at_contact = norm(state.position - contact.middle) < slack
+    return bool(hand.squeezing and (engaged or hand.fingers_stopped) and at_contact)
 
 
 def pushes(

@@ -24,6 +24,7 @@ from pewam_control.protocols import (
     SetupError,
     StopError,
     Target,
+    require_metres,
 )
 from pewam_control.stage import Phase, StageRun
 
@@ -82,6 +83,8 @@ def _look(program: Program, scene: Scene) -> Mapping[str, Array]:
     for name in program.entities:
         if name not in keypoints:
             raise SetupError(f"the scene has no entity {name!r}; it has {sorted(keypoints)}")
+        if not np.isfinite(keypoints[name]).all():
+            raise SetupError(f"the scene's keypoints of {name!r} are not finite")
     return keypoints
 
 
@@ -94,8 +97,7 @@ def run(
     on_step: Callable[[Step], bool | None] | None = None,
 ) -> Outcome:
     """Carry out the program's stages in turn. `on_step` ends the run by returning True."""
-    if program.frame == "image":
-        raise SetupError("an image program is in pixels: it can be shown and edited, not run")
+    require_metres(program)
     if not 1 <= settings.replan_every <= HORIZON:
         raise SetupError(f"replan_every is {settings.replan_every}; it must be 1 to {HORIZON}")
     limits, first_seen = robot.limits, _look(program, scene)

@@ -80,6 +80,8 @@ class Limits:
     """The farthest that the hand may be from `shoulder`."""
     shoulder: Array = field(default_factory=lambda: np.zeros(3))
     max_opening: float = 0.08
+    thinnest: float = 0.002
+    """Fingers that hold anything thinner may report the opening of empty ones."""
     max_step: float = 0.015
     """The farthest that a target may be from the one before it."""
     max_turn: float = 0.12

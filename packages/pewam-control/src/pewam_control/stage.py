@@ -13,12 +13,15 @@ from effect_spec import Program, Stage
 from pewam_control import gate, wristless
 from pewam_control.anchoring import FreeEffect, JointEffect
 from pewam_control.contact import ContactAnchor, hand_rotation, lean_away
-from pewam_control.failure import Failure, Kind
+from pewam_control.drift import Drift
+from pewam_control.failure import Failure, Kind, place
 from pewam_control.geometry import Array, Box, angle, dot, norm
 from pewam_control.guard import within_workspace
-from pewam_control.observation import OTHERS, Flags, Observation
+from pewam_control.load import Load
+from pewam_control.observation import Flags, Observation
 from pewam_control.pointer import SPACING, Path, advance
 from pewam_control.protocols import STEP_S, Limits, RobotState, Settings
+from pewam_control.showing import Shown, observe
 
 __all__ = ["Phase", "StageRun"]
 
@@ -26,8 +29,6 @@ Keypoints = Mapping[str, Array]
 
 _NEAR_END = 0.05
 """An entity that stops this near its terminal has met its support, and is let go."""
-_HEADROOM = 0.45
-"""No policy is asked to climb more than this over its entity, so what is taller is shown lower."""
 
 
 class Phase(Enum):
@@ -81,7 +82,7 @@ class StageRun:
         self.effect = (
             JointEffect(program, index, self._first_seen)
             if self._jointed
-            else FreeEffect(program, index, turns=self._limits.turns)
+            else FreeEffect(program, index, self._limits)
         )
         self._carried = not self.effect.push and not self._jointed
 
@@ -99,10 +100,12 @@ class StageRun:
         self.phase = phase
         self._age = self._stalled_for = 0
         self._progress = gate.Progress(0.002)
+        if phase in (Phase.APPROACH, Phase.RELEASE):
+            self._drift: Drift | None = None
+            self._load: Load | None = None
 
     def _set_back(self, kind: Kind, what: str, where: Array, *, fatal: bool = False) -> None:
-        place = ", ".join(f"{x:.3f}" for x in where)
-        message = f"stage {self._index}: {self._name!r} {what} at ({place})"
+        message = f"stage {self._index}: {self._name!r} {what} at {place(where)}"
         self.failure, self.fatal = Failure(kind, self._index, message), fatal
         self._enter(Phase.OVER if fatal else Phase.RELEASE)
 
@@ -110,7 +113,10 @@ class StageRun:
         self._state, self._scene = state, scene
         self._age += not (self._hand.waiting and self.phase is Phase.RELEASE)
         self._live = Box.of(scene[self._name])
-        self.pose = self.effect.pose(self._live, self._reference)
+        seen = self.effect.pose(self._live, self._reference)
+        if self._load:
+            seen = self._load.believed(seen, state, squeezing=self._hand.squeezing)
+        self.pose = seen
         self._re_anchor()
         if self.phase is Phase.ENGAGED or not self._settings.gate:
             self._point()
@@ -125,15 +131,25 @@ class StageRun:
                 state,
                 self._lean,
             )
-        self.contact = self._anchor.live(self.pose, self.path, self.pointer, state)
+        self.contact = self._anchor.live(seen, self.path, self.pointer, state)
+        self._slide_contact()
         if self.phase is Phase.APPROACH:
             self._approach(self._anchor)
+        elif self._load and self._load.lost:
+            what = "was seen away from the hand, which still holds something,"
+            self._set_back("dropped", what, self._live.centre, fatal=not self._may_let_go())
         elif self.phase is Phase.ENGAGED:
             self._follow()
         elif self.phase is Phase.DWELL:
             self._dwell()
         elif self.phase is Phase.RELEASE:
             self._release()
+
+    def _slide_contact(self) -> None:
+        if self._drift:
+            self._drift.advance(self.pose, self._state.position)
+            middle, way = self._drift.contact()
+            self.contact = self.contact._replace(middle=middle, travel=way * self.effect.push)
 
     def _re_anchor(self) -> None:
         """The path starts at the live entity until engagement, and ends on the live support."""
@@ -152,7 +168,9 @@ class StageRun:
 
     def _point(self) -> None:
         if isinstance(self.effect, FreeEffect) and self.effect.keeps_turn:
-            self.pose = self.pose._replace(rotation=self._from.rotation)
+            # It may swing in a hand that cannot turn, and only the held point can be steered.
+            droop = self.effect.droop(self.pose.rotation, self._from.rotation)
+            self.pose = Box(self.pose.centre + droop, self._from.rotation, self.pose.half)
         self._place = self.effect.ruler.place(self.pose)
         if self._settings.clock:
             self.pointer = min(self.pointer + 1, self.path.last)
@@ -162,25 +180,27 @@ class StageRun:
 
     def _in_touch(self, *, engaged: bool) -> bool:
         hand, state, contact = self._hand, self._state, self.contact
+        if self._drift:
+            along = contact._replace(travel=self._drift.contact()[1])
+            return gate.pushes(hand, state, along, jointed=True, engaged=True)
         if self.effect.push:
             return gate.pushes(hand, state, contact, jointed=self._jointed, engaged=engaged)
-        return gate.pinches(hand, state, contact, engaged=engaged)
+        # A pinch that drifts goes on as a push if the part is not between the fingers.
+        thinnest = np.inf if self.effect.stage.contact.drift else self._limits.thinnest
+        return gate.pinches(hand, state, contact, thinnest, engaged=engaged)
 
     def _approach(self, anchor: ContactAnchor) -> None:
         state, contact, hand = self._state, self.contact, self._hand
         holding, self._holding = self._holding and not self.effect.push, False
         if self._age == 1:
-            ends = self.path.frames.at(np.array([0, -1])).from_own(anchor.own_middle)
+            poses = self.path.frames.at(np.array([0, -1]))
+            ends = poses.from_own(anchor.own_middle + self.effect.drift(poses))
             beyond = norm(within_workspace(ends, self._limits) - ends)
-            if beyond.max() > 0.02:
+            if beyond[0] > 0.02 or beyond[1] > max(0.02, self.effect.tolerance):
                 what = f"would take the hand {beyond.max():.2f} m out of its workspace"
                 return self._set_back("out of reach", what, ends[beyond.argmax()], fatal=True)
         if holding or self._in_touch(engaged=False):
-            if not self.effect.push:
-                anchor.own_middle = self.pose.to_own(state.position)
-                self.contact = contact._replace(middle=state.position)
-            self._met = True
-            return self._enter(Phase.ENGAGED)
+            return self._engage(anchor)
         if hand.waiting:
             return None
         turn = angle(state.rotation, hand_rotation(contact.axis, contact.facing))
@@ -195,8 +215,21 @@ class StageRun:
             self._lean = lean_away(state.position, Box.of(boxes))
             if not self._limits.turns:
                 every = Box.of(np.array([*boxes, self._scene[self._name]]))
-                self._lean = wristless.slant(contact.middle, state.position, every)
+                side = wristless.roomiest(contact, state.position, every)
+                self._lean = wristless.slant(self.effect, self.pose, side, self.attempts)
         return None
+
+    def _engage(self, anchor: ContactAnchor) -> None:
+        state, effect, self._met = self._state, self.effect, True
+        if not effect.push:
+            anchor.own_middle = self.pose.to_own(state.position) - effect.drift(self.pose)
+            self.contact = self.contact._replace(middle=state.position)
+        if self._carried and state.opening > 0:
+            self._load = Load(self.pose, anchor.own_middle, state)
+        elif isinstance(effect, JointEffect) and effect.stage.contact.drift:
+            self._drift = Drift(effect, self.pose, anchor.own_middle - effect.held_at)
+            self._slide_contact()
+        self._enter(Phase.ENGAGED)
 
     def _follow(self) -> None:
         path, effect = self.path, self.effect
@@ -210,6 +243,8 @@ class StageRun:
             left = float(dot(to_end, last_step) / (norm(last_step) + 1e-9)) + 0.001
         near_end = max(left, SPACING * ahead) < _NEAR_END
         exact = ahead <= 1 and left < min(0.0025, 0.001 + effect.tolerance / 4)
+        if self._load and self._load.doubted_for:
+            return  # The fingers open on no guess.
         if exact or (near_end and idle > (8 if left < effect.tolerance else 20)):
             self._enter(Phase.DWELL)
             self._dwell()
@@ -227,12 +262,14 @@ class StageRun:
             else:
                 self._set_back("dropped", "slipped from the hand", self.pose.centre)
         elif idle > (40 if effect.tracked else 80):
-            # Letting go of something in mid-air is never a remedy.
             self._resume = float(path.source[self.pointer])
-            fatal = self._carried and (
-                self._limits.turns or not wristless.is_dragged(effect, self.pose, self._table_z)
-            )
+            fatal = not self._may_let_go()
             self._set_back("blocked", "stopped moving", self.pose.centre, fatal=fatal)
+
+    def _may_let_go(self) -> bool:
+        """Letting go of something in mid-air is never a remedy."""
+        dragged = wristless.is_dragged(self.effect, self.pose, self._table_z)
+        return not self._carried or (dragged and not self._limits.turns)
 
     def _dwell(self) -> None:
         self.pointer = self.path.last
@@ -247,7 +284,8 @@ class StageRun:
             return
         error = self.effect.error(self._live, self.path.frames.at(-1))
         if self.failure is None and error > self.effect.tolerance:
-            self._set_back("dropped", f"ended {error:.3f} m from its terminal", self.pose.centre)
+            what = f"ended {error:.3f} m from its terminal, and lies"
+            self._set_back("missed the terminal", what, self.pose.centre)
             self._resume = 0.0 if self._carried else float(self.path.source[-1])
             # A joint that coasted past its terminal would coast as far on the way back.
             places = self.path.places
@@ -277,41 +315,20 @@ class StageRun:
             self.effect.spacing = was.spacing
 
     def observation(self) -> Observation:
-        state, contact, hand = self._state, self.contact, self._hand
-        entity = self.pose._replace(half=self.path.frames.half).keypoints()
-        terminal = self.path.frames.at(-1).keypoints()
         flags = Flags(
-            squeezing=hand.squeezing,
-            fingers_stopped=hand.fingers_stopped,
-            stalled=hand.stalled,
+            squeezing=self._hand.squeezing,
+            fingers_stopped=self._hand.fingers_stopped,
+            stalled=self._hand.stalled,
             engaged=self.phase in (Phase.ENGAGED, Phase.DWELL),
             releasing=self.phase is Phase.RELEASE,
             push=self.effect.push,
             tracked=self.effect.tracked,
         )
-        window = self.path.window(self.pointer)
+        window, terminal = self.path.window(self.pointer), self.path.frames.at(-1)
         if self.phase is Phase.DWELL or not self.effect.tracked:
-            window[:] = terminal
-        others = np.array([*(self._scene[name] for name in self._others), *[entity] * OTHERS])
-        if len(self._others) > OTHERS:
-            goal = terminal.mean(0) if flags.engaged else contact.middle
-            way = np.linspace(state.position, goal, 5)[:, None, :2]
-            boxes = others[:-OTHERS, :, :2]
-            gaps = norm(way - np.clip(way, boxes.min(1), boxes.max(1))).min(0)
-            others = others[np.argsort(gaps - others[:-OTHERS, :, 2].max(1))]
-        others = others[:OTHERS]
-        ceiling = max(entity[:, 2].max(), terminal[:, 2].max()) + _HEADROOM
-        others[..., 2] -= np.maximum(others[..., 2].max(1, keepdims=True) - ceiling, 0)
-        return Observation(
-            position=state.position,
-            rotation=state.rotation,
-            gripper=np.array([state.opening, self._limits.max_opening]),
-            flags=np.array(flags, dtype=float),
-            entity=entity,
-            others=others,
-            contact=contact.points(),
-            directions=np.array([contact.approach, contact.facing, contact.travel]),
-            joint=self.effect.joint(self.pose),
-            window=window,
-            terminal=terminal,
-        )
+            window[:] = terminal.keypoints()
+        elif self._drift:
+            window = self._drift.anchored(window, self.pose, self._state.position)
+        others = [self._scene[name] for name in self._others]
+        effect = Shown(self.pose, window, terminal, self.effect.joint(self.pose))
+        return observe(self._state, self._limits, flags, self.contact, effect, others)

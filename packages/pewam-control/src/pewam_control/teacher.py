@@ -27,11 +27,11 @@ from pewam_control.geometry import (
 )
 from pewam_control.observation import HORIZON, Flags, Observation
 
-__all__ = ["Lesson", "arrival", "flag", "teach"]
+__all__ = ["FUNNEL", "Lesson", "arrival", "flag", "teach"]
 
 _STEP, _TURN = 0.013, 0.1
 _PUSH_STEP = 0.005
-_FUNNEL = 0.08
+FUNNEL = 0.08
 """The length of the straight run onto a contact."""
 _CLEARANCE = 0.04
 
@@ -81,9 +81,9 @@ def _approach(seen: Observation) -> Law:
     goal, goal_rotation, width = arrival(seen)
     axis = seen.directions[:, 0]
     boxes = Box.of(np.concatenate([seen.entity[:, None], seen.others], axis=1))
-    ceiling = _highest(boxes, seen.position, goal - _FUNNEL * axis, 0.08) + _CLEARANCE
+    ceiling = _highest(boxes, seen.position, goal - FUNNEL * axis, 0.08) + _CLEARANCE
     # The deeper the mouth lies among obstacles, the more squarely the hand comes down on it.
-    steepness = np.clip((ceiling - (goal - _FUNNEL * axis)[:, 2]) / 0.015, 3, 10)
+    steepness = np.clip((ceiling - (goal - FUNNEL * axis)[:, 2]) / 0.015, 3, 10)
     needed = np.minimum(width + 0.012, seen.gripper[:, 1] - 0.004)
     too_narrow = np.maximum(needed - seen.gripper[:, 0], 0)
     too_narrow *= ~flag(seen, "push") & ~_squeeze(seen)
@@ -93,10 +93,10 @@ def _approach(seen: Observation) -> Law:
         depth = dot(goal - position, axis)
         across = goal - position - depth[:, None] * axis
         astray = norm(across) + 0.05 * np.maximum(norm(turn) - 0.2, 0) + too_narrow
-        standoff = np.clip(3 * (astray - 0.004), 0, _FUNNEL)
+        standoff = np.clip(3 * (astray - 0.004), 0, FUNNEL)
         allowed = _allowed(standoff - depth)
         move = allowed * across + (depth - standoff)[:, None] * axis
-        entry = goal - np.clip(depth, standoff, _FUNNEL)[:, None] * axis
+        entry = goal - np.clip(depth, standoff, FUNNEL)[:, None] * axis
         slope = steepness * np.maximum(norm((entry - position) * FLAT) - 0.015, 0)
         floor = np.minimum(ceiling, goal[:, 2] - standoff * axis[:, 2] + slope)
         rise = floor - position[:, 2]

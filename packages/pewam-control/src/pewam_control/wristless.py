@@ -6,6 +6,7 @@ import numpy as np
 from effect_spec import Contact, Program, Stage
 
 from pewam_control.anchoring import Effect, FreeEffect
+from pewam_control.contact import LiveContact
 from pewam_control.geometry import (
     FLAT,
     UP,
@@ -13,14 +14,14 @@ from pewam_control.geometry import (
     Box,
     cross,
     dot,
-    from_rotvec,
     norm,
     shorten,
+    swing,
     unit,
 )
 from pewam_control.protocols import Limits, RobotState
 
-__all__ = ["is_dragged", "is_pinched_next", "retried", "slant"]
+__all__ = ["is_dragged", "is_pinched_next", "retried", "roomiest", "slant"]
 
 _SHIFT = 0.012
 _LOWEST = 0.012
@@ -29,7 +30,8 @@ _FINGER = 0.008
 _LEVEL = 0.03
 _WOBBLE = 0.07
 """A track that stays this near to the straight line goes round nothing."""
-_SLANT = 0.7
+_SLANT, _SIDEWAYS = 0.7, 1.3
+"""Radians from straight down."""
 _TURNS = np.linspace(0, 2 * np.pi, 8, endpoint=False)
 _SIDES = np.stack([np.cos(_TURNS), np.sin(_TURNS), np.zeros(8)], axis=1)
 
@@ -103,11 +105,21 @@ def retried(
     return effect.stage
 
 
-def slant(contact: Array, stopped_at: Array, boxes: Box) -> Array:
-    """The rotation that makes a blocked descent come in from the side with the most room."""
-    heights = np.linspace(contact[2] + 0.05, max(stopped_at[2], contact[2] + 0.05), 4)
-    columns = (contact * FLAT + 0.06 * _SIDES)[:, None] + heights[:, None] * UP
+def roomiest(contact: LiveContact, stopped_at: Array, boxes: Box) -> Array:
+    """The level direction from the contact that has the most room, and was not just tried."""
+    middle = contact.middle
+    heights = np.linspace(middle[2] + 0.05, max(stopped_at[2], middle[2] + 0.05), 4)
+    columns = (middle * FLAT + 0.06 * _SIDES)[:, None] + heights[:, None] * UP
     excess = np.abs(boxes.to_own(columns[:, :, None])) - boxes.half
     room = norm(np.maximum(excess, 0)) + np.minimum(excess.max(-1), 0)
-    side = _SIDES[room.min(-1).mean(-1).argmax()]
-    return from_rotvec(_SLANT * unit(cross(UP, side)))
+    tried = dot(_SIDES, -contact.approach) > 0.45
+    return np.asarray(_SIDES[np.where(tried, -np.inf, room.min(-1).mean(-1)).argmax()])
+
+
+def slant(effect: Effect, live: Box, side: Array, attempts: int) -> Array:
+    """The rotation that makes a blocked approach come in from above or, after that, this side."""
+    contact = effect.stage.contact
+    written = live.rotation @ effect.start.rotation.T @ unit(np.array(contact.approach))
+    first = 0.0 if written[2] > -0.9 else _SIDEWAYS if contact.drift else _SLANT
+    lean = first if attempts == 1 else _SIDEWAYS
+    return swing(written, -np.sin(lean) * side - np.cos(lean) * UP)

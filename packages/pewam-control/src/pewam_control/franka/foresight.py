@@ -27,7 +27,7 @@ _SLACK = 0.005
 def _effect(program: Program, index: int, first_seen: Keypoints) -> Effect:
     if program.entities[program.stages[index].entity].joint:
         return JointEffect(program, index, first_seen)
-    return FreeEffect(program, index, turns=True)
+    return FreeEffect(program, index)
 
 
 def describe_stages(program: Program, live: Keypoints, limits: Limits) -> list[str]:

@@ -8,7 +8,19 @@ from torch import Tensor
 
 from pewam_model.network.frame import View, box_axes, half_angle_vector, length
 
-__all__ = ["hand_features", "program_features", "scene_features", "unprogrammed_features"]
+__all__ = [
+    "FUNNEL",
+    "PUSH_STANDOFF",
+    "hand_features",
+    "program_features",
+    "scene_features",
+    "unprogrammed_features",
+]
+
+# As in pewam-control, which this may not import. A test keeps them equal.
+FUNNEL = 0.08
+PUSH_STANDOFF = (0.022, 0.015)
+"""For a free entity, and for one on a joint."""
 
 _FLAT = torch.tensor([1.0, 1.0, 0.0])
 _ALONG = torch.linspace(0, 1, 6)[:, None]
@@ -37,13 +49,14 @@ def hand_features(view: View) -> tuple[Tensor, Tensor]:
     span = contact[:, 1] - contact[:, 0]
     width = length(span)
     axis = span / width
-    goal = contact.mean(1) - (0.022 - 0.007 * joint[:, :2].sum(1, keepdim=True)) * travel
+    free, jointed = PUSH_STANDOFF
+    goal = contact.mean(1) - (free - (free - jointed) * joint[:, :2].sum(1, keepdim=True)) * travel
     hand = view.vectors(batch["rotation"].mT)
     wanted = torch.stack([torch.linalg.cross(axis, facing), axis, facing], -1)
     turn = half_angle_vector(wanted @ hand)
     depth, behind = _dot(goal, approach), _dot(goal, travel)
     across, beside = goal - depth * approach, goal - behind * travel
-    entry = goal - 0.08 * approach
+    entry = goal - FUNNEL * approach
     flat = entry * _FLAT.to(goal)
     opening, widest = batch["gripper"][:, :1], batch["gripper"][:, 1:]
     sizes = length(torch.stack([goal, across, flat], 1)).flatten(1)
