@@ -105,3 +105,9 @@ def test_a_class_with_no_program_counts_as_failed_and_is_listed(bench):
     result = run(bench, "--cell", "reach", "--policy", "geometric")
     assert (result["successes"], result["episodes"], result["no_program"]) == (0, 2, ["reach"])
     assert "was moved" in read_records(Path(result["records"]))[0].detail
+
+
+@pytest.mark.parametrize("cell", ["crank-2", "handled-7"])
+def test_a_generated_class_is_demonstrated_compiled_and_solved(bench, cell):
+    result = bench("run", "metaworld-generated", "--dev", "--cell", cell, "--workers", 1)[1]
+    assert (result["successes"], result["episodes"]) == (2, 2)

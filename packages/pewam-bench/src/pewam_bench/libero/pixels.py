@@ -48,7 +48,6 @@ def _filmed(task: Task, official: Path | None) -> Program:
     try:
         from effect_perception.recording import Camera, Prompt, Sam, compile_recording
 
-        # Before any drawing: torch's compiler crashes if it is loaded after Mesa's.
         segmenter = Sam()
     except InputError as error:
         raise SetupError(str(error)) from error

@@ -54,7 +54,7 @@ class ShiftedTrial(_EditedTrial):
 
     def __init__(self, start: Start, task: Task, shift: float) -> None:
         super().__init__(start, task)
-        self._unedited, self._shift = FreeEffect(self.program, 0, turns=True), shift
+        self._unedited, self._shift = FreeEffect(self.program, 0), shift
         self._placed: Array | None = None
         self.program = shift_terminal(self.program, (0.0, shift, 0.0), stage=0)
 
@@ -72,7 +72,8 @@ class ShiftedTrial(_EditedTrial):
 
     def finish(self) -> bool:
         super().finish()
-        return bool(np.linalg.norm(self._made() - [0.0, self._shift, 0.0]) < _PLACED)
+        near = np.linalg.norm(self._made() - [0.0, self._shift, 0.0]) < _PLACED
+        return bool(near and self._placed is not None)
 
     def metrics(self) -> Metrics:
         rest = self._made()

@@ -112,5 +112,5 @@ class World:
             contacts = self.data.contact
             own = (self.model.geom_bodyid[contacts.geom] == body).any(axis=1)
             if not (contacts.dist[own] < -_OVERLAP).any():
-                break
-        return np.asarray(shift)
+                return np.asarray(shift)
+        raise RuntimeError(f"each of the {len(shifts)} shifts puts {entity!r} inside something")

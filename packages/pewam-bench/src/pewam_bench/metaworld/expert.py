@@ -17,6 +17,8 @@ from pewam_bench.metaworld.world import MARKER, STEPS_PER_COMMAND, World
 
 __all__ = ["Recording", "program_of", "recording_of"]
 
+_GOAL_RADIUS = 0.05
+"""Meta-World's default, whatever a class sets for itself."""
 _AFTER_SUCCESS = 40
 """Success begins at the edge of the goal, so the expert goes on for this many steps. Since some
 overshoot, the demonstration ends at the step nearest to the goal."""
@@ -76,4 +78,5 @@ def program_of(name: str, dev: bool = False) -> Program:
     if program.entities[last.entity].joint:
         return program
     entities = {**program.entities, MARKER: recording.marker}
-    return replace(program, entities=entities, stages=(*earlier, replace(last, relative_to=MARKER)))
+    last = replace(last, relative_to=MARKER, tolerance=_GOAL_RADIUS)
+    return replace(program, entities=entities, stages=(*earlier, last))

@@ -68,7 +68,7 @@ class _Published:
 
 
 class _Generated:
-    """A design that its demonstrator fails at a few times is replaced by the next one."""
+    """A design at which 30 demonstrators fail is replaced by the next one."""
 
     def __init__(self, kind: str, number: int, *, dev: bool) -> None:
         self._kind = kind
@@ -81,9 +81,23 @@ class _Generated:
         for _ in range(10):
             self._design = _KINDS[self._kind](self._rng)
             self._model = model_of(self._design)
-            for seed in range(12):
-                world = self.world(seed)
-                yield world, script(world.env, self._rng)
+            for seed in self._rng.integers(1 << 30, size=30).tolist():
+                errors = self._rng.normal(0, 0.003, 3) * np.array([[1], [-1], [0]])
+                if all(self._succeeds(seed, error) for error in errors):
+                    world = self.world(0)
+                    yield world, script(world.env, seed, errors[-1])
+
+    def _succeeds(self, seed: int, error: Array) -> bool:
+        """Without forcing anything: the hand never meets the furniture."""
+        world = self.world(0)
+        model, data = world.env.model, world.env.data
+        furniture, part = model.body("furniture").id, model.body("part").id
+        for action in script(world.env, seed, error):
+            world.act(action)
+            pairs = model.geom_bodyid[data.contact.geom]
+            if world.success or ((pairs == furniture).any(1) & (pairs != part).all(1)).any():
+                break
+        return world.success
 
 
 def task_of(name: str, *, dev: bool) -> Task:

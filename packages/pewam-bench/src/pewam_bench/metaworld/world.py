@@ -21,6 +21,8 @@ _ORIGIN = 0.035
 _PAD = 0.003
 _WIDEST, _SHUT = 0.088, 0.018
 """The gap between the pads at each end of their travel."""
+_THIN = 0.025
+"""The pads' stops take up so much force that anything thinner needs all of it."""
 _AXES = np.array([[0.0, 0.0, 1.0], [0.0, 1.0, 0.0], [-1.0, 0.0, 0.0]])
 """The loop's hand axes, as columns in the frame of the `hand` body."""
 
@@ -54,9 +56,15 @@ class World:
         self.bodies = MujocoScene(env.model, env.data, subtree(env.model, "base"), np.zeros(3))
         self._marker = self.observation[-3:] + _MARKER_HALF * CORNERS
         self._before = self._hand(), self._gap()
+        self._gripped = 0.0
+        """The widest gap at which this squeeze has held something."""
         drop = UP * _ORIGIN
         self.limits = Limits(
-            env.mocap_low - drop, env.mocap_high - drop, max_opening=_WIDEST, turns=False
+            env.mocap_low - drop,
+            env.mocap_high - drop,
+            max_opening=_WIDEST,
+            thinnest=_THIN,
+            turns=False,
         )
 
     @property
@@ -89,7 +97,9 @@ class World:
             lead = self.env.data.mocap_pos[0] - self.env.data.body("hand").xpos
             move = (pull - lead) / self.env.action_scale
             close = _FINGER_GAIN * (gap + _FINGER_DAMPING * widening - target.opening)
-            squeeze = _GRIP if self._is_gripping() else 1.0
+            gripping = self._is_gripping()
+            self._gripped = 0.0 if target.opening else max(self._gripped, gap * gripping)
+            squeeze = _GRIP if gripping and self._gripped > _THIN else 1.0
             self.act(np.append(move, close if target.opening else squeeze))
 
     def act(self, action: Array) -> None:

@@ -69,7 +69,7 @@ def _carry(thing: Callable[[Generator], Thing], rng: Generator) -> Design:
         start=0.001 * UP,
         mass=float(np.exp(rng.uniform(np.log(0.05), np.log(1.5)))),
         friction=rng.uniform(0.5, 1.2),
-        ceiling=0.5 if rng.random() < 0.7 else max(goal[2] + rng.uniform(0.02, 0.08), 0.2),
+        ceiling=0.5 if rng.random() < 0.7 else max(goal[2] + rng.uniform(0.02, 0.08), 0.3),
         roofed=bool(place == 3),
     )
 

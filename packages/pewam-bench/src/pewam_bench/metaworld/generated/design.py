@@ -42,6 +42,8 @@ class Design:
     """The part's origin: in the furniture's frame if it has a joint, else a height."""
     joint: dict[str, Any] = field(default_factory=dict)
     """The arguments of `MjsBody.add_joint`. With none the part is free."""
+    sags: bool = False
+    """Whether gravity acts on a part that has a joint."""
     heading: float = 0.0
     mass: float = 0.2
     friction: float = 1.0

@@ -24,7 +24,7 @@ def model_of(design: Design) -> Any:
     spec.detach_body(spec.body("faucetBase"))
     furniture = spec.worldbody.add_body(name="furniture", euler=[0, 0, design.heading])
     if design.joint:
-        part = furniture.add_body(name="part", pos=design.start, gravcomp=1)
+        part = furniture.add_body(name="part", pos=design.start, gravcomp=not design.sags)
         part.add_joint(**design.joint)
         spec.add_exclude(bodyname1="furniture", bodyname2="part")
     else:
@@ -45,6 +45,7 @@ class GeneratedEnv(SawyerXYZEnv):  # type: ignore[misc]
 
     def __init__(self, design: Design, model: Any) -> None:
         self.design, self._model = design, model
+        self._arm: tuple[Array, Array] | None = None
         super().__init__(hand_low=(-0.5, 0.4, 0.05), hand_high=(0.5, 1, design.ceiling))
         self.hand_init_pos = np.array([0, 0.4, 0.2])
         low, high = np.array([[-0.1, 0.8, -0.1, 0.5], [0.1, 0.85, 0.1, 0.56]])
@@ -70,8 +71,11 @@ class GeneratedEnv(SawyerXYZEnv):  # type: ignore[misc]
         design, (x, y, *free) = self.design, self._get_state_rand_vec()
         self.model.body("furniture").pos = [x, y, 0]
         self._target_pos = about_z(design.heading) @ design.goal + [x, y, 0]
-        self._reset_hand()
-        self.data.qvel[9:] = 0
+        if self._arm is None:
+            self._reset_hand()
+            self._arm = self.data.qpos[:9].copy(), self.data.mocap_quat.copy()
+        self.data.qpos[:9], self.data.mocap_quat[:] = self._arm
+        self.data.mocap_pos[:], self.data.qvel[:] = self.hand_init_pos, 0
         self.data.qpos[9:] = 0 if design.joint else [*free, design.start[2], 1, 0, 0, 0]
         mujoco.mj_forward(self.model, self.data)
         return np.asarray(self._get_obs())

@@ -36,12 +36,16 @@ def _jointed(rng: Generator, axis: Array, travel: float, *, hinge: bool, **parts
         "type": mujoco.mjtJoint.mjJNT_HINGE if hinge else mujoco.mjtJoint.mjJNT_SLIDE,
         "axis": axis,
         "range": [0, travel * rng.choice([1.0, 1.5])],
-        "damping": rng.uniform(2, 60) * (norm(moved - handle) / travel) ** 2,
+        "damping": np.exp(rng.uniform(1, 5.5)) * (norm(moved - handle) / travel) ** 2,
         "armature": 0.001,
+        "solref_limit": [0.005, 1],
+        "solimp_limit": [0.99, 0.999, 0.001, 0.5, 2],
     }
     heading = rng.choice([0, 0, np.pi / 2, -np.pi / 2, rng.uniform(-1.5, 1.5)])
     tolerance = max(0.15 * float(norm(moved - handle)), 0.008)
-    return Design(goal=start + moved, tolerance=tolerance, joint=joint, heading=heading, **parts)
+    rises = (np.cross(axis, handle) if hinge else axis)[2] > 0.01
+    parts |= {"heading": heading, "sags": rises and rng.random() < 0.6}
+    return Design(goal=start + moved, tolerance=tolerance, joint=joint, **parts)
 
 
 def _dial(rng: Generator) -> Design:
@@ -56,7 +60,7 @@ def _dial(rng: Generator) -> Design:
 
 
 def _crank(rng: Generator) -> Design:
-    length, radius, proud = rng.uniform([0.04, 0.007, 0.025], [0.2, 0.017, 0.08])
+    length, radius, proud = rng.uniform([0.04, 0.007, 0.025], [0.22, 0.017, 0.1])
     tip = from_rotvec(_FRONT * rng.integers(8) * np.pi / 4) @ _SIDE * length
     axis, travel = _FRONT * rng.choice([-1, 1]), rng.uniform(0.8, 1.8)
     lowest = (from_rotvec(np.outer(np.linspace(0, travel, 9), axis)) @ tip)[:, 2].min()

@@ -1,7 +1,7 @@
 """Random demonstrators: a few rough waypoints, chased by a proportional controller.
 
-Most fail, and the first that succeeds gives the demonstration. So the contacts are whatever
-happened to work: a fingertip, the side of one finger, the knuckles, or a crooked pinch.
+Most fail, and the first that succeeds reliably gives the demonstration. So the contacts are
+whatever happened to work: a fingertip, the side of one finger, the knuckles, or a crooked pinch.
 """
 
 from collections.abc import Iterator
@@ -35,10 +35,10 @@ def _travel(env: Any) -> Array:
     return unit(cross(axis, env._get_pos_objects() - origin)) if hinge else np.array(axis)
 
 
-def _work(env: Any, rng: Generator) -> Iterator[Array]:
+def _work(env: Any, rng: Generator, error: Array) -> Iterator[Array]:
     front, gain = about_z(env.design.heading) @ [0, -1, 0], rng.uniform(10, 25)
     pinch, fingers = rng.random() < 0.25, rng.choice([1.0, 1.0, -1.0])
-    offset = rng.normal(0, 0.012, 3) - UP * rng.choice([0, 0.01, rng.uniform(0, 0.12)])
+    offset = error + rng.normal(0, 0.012, 3) - UP * rng.choice([0, 0.01, rng.uniform(0, 0.12)])
     if not pinch and fingers < 0:
         offset[1] += 0.045 * rng.integers(-1, 2)
     first = env._get_pos_objects() + offset - (not pinch) * rng.uniform(0.03, 0.06) * _travel(env)
@@ -48,15 +48,18 @@ def _work(env: Any, rng: Generator) -> Iterator[Array]:
     for _ in range(15 * pinch):
         yield _chase(env, first, 1.0, gain)
     straight, lead = rng.choice([0, 1, rng.random()]), rng.uniform(0.02, 0.08)
-    for _ in range(150):
+    start = env._get_pos_objects()
+    for step in range(120):
         handle = env._get_pos_objects()
+        if step == 30 and norm(handle - start) < 0.01:
+            return
         way = (1 - straight) * _travel(env) + straight * unit(env._target_pos - handle)
         yield _chase(env, handle + offset + lead * way, 1.0 if pinch else fingers, gain)
 
 
-def _carry(env: Any, rng: Generator) -> Iterator[Array]:
+def _carry(env: Any, rng: Generator, error: Array) -> Iterator[Array]:
     gain, grip, lift = rng.uniform([10, 0.5, 0.02], [25, 1, 0.15])
-    offset = rng.normal(0, 0.007, 3) - UP * rng.uniform(0, 0.02)
+    offset = error + rng.normal(0, 0.007, 3) - UP * rng.uniform(0, 0.02)
     first, last = env._get_pos_objects() + offset, env._target_pos + offset
     yield from _go(env, first + 0.1 * UP, -1.0, gain)
     closing = rng.uniform(0.01, 0.05)
@@ -71,6 +74,6 @@ def _carry(env: Any, rng: Generator) -> Iterator[Array]:
         yield _chase(env, last, grip, gain)
 
 
-def script(env: Any, rng: Generator) -> Iterator[Array]:
-    """One try at the environment's task, as its actions."""
-    return (_work if env.design.joint else _carry)(env, rng)
+def script(env: Any, seed: int, error: Array) -> Iterator[Array]:
+    """The actions of one demonstrator, who misjudges where things are by `error`."""
+    return (_work if env.design.joint else _carry)(env, np.random.default_rng(seed), error)
