@@ -22,6 +22,7 @@ __all__ = [
     "leaves_the_image",
     "piece_at",
     "pixels_of",
+    "share",
 ]
 
 
@@ -131,6 +132,11 @@ def covers(mask: Array, pixels: Array) -> Array:
     """Whether each of the pixels (n, 2) is in the mask."""
     x, y = np.clip(np.round(pixels), 0, np.array(mask.shape[1::-1]) - 1).astype(int).T
     return np.asarray(mask[y, x])
+
+
+def share(part: Array, whole: Array) -> float:
+    """How much of the mask `whole` is also in `part`."""
+    return np.count_nonzero(part & whole) / max(int(np.count_nonzero(whole)), 1)
 
 
 def piece_at(mask: Array, pixels: Array) -> Array:

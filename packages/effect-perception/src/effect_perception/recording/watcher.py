@@ -9,6 +9,7 @@ import numpy as np
 from effect_perception.camera import Frame, Image
 from effect_perception.demonstration import Array
 from effect_perception.recording.colours import Colours
+from effect_perception.recording.intruders import Intruders
 from effect_perception.recording.masks import (
     Patch,
     Segmenter,
@@ -16,8 +17,8 @@ from effect_perception.recording.masks import (
     changed,
     covers,
     grown,
-    has_edge,
     pixels_of,
+    share,
 )
 from effect_perception.recording.points import PointTracker, PointTracks, seeds
 from effect_perception.recording.sightings import Sighting, TrackError, look_alike
@@ -37,10 +38,6 @@ class Step(NamedTuple):
     tracks: PointTracks
 
 
-def _share(part: Array, whole: Array) -> float:
-    return np.count_nonzero(part & whole) / max(int(np.count_nonzero(whole)), 1)
-
-
 class Watcher:
     def __init__(
         self, name: str, first: Image, mask: Array, segmenter: Segmenter, tracker: PointTracker
@@ -54,8 +51,8 @@ class Watcher:
         self._anchor, self._anchor_mask = first, mask
         """The key frame in which it last moved."""
         self._looked = self._seen = first
-        self._colours = Colours(first.color, mask)
-        self._first = self._rest = first, mask
+        self._intruders = Intruders(first, mask)
+        self._first, self._rest = first, (first, mask)
         self._hidden_from: int | None = None
         self.moving = self._has_moved = self._mistaken = False
 
@@ -69,7 +66,7 @@ class Watcher:
         inner, was = grown(self._anchor_mask, -2), self._anchor.depth
         in_front = grown((now.depth > 0) & (now.depth < was - 0.008), 3)
         uncovered = (was > 0) & (now.depth > was + 0.012) & grown(self._anchor_mask, 6)
-        return _share(differs & ~in_front, inner) < 0.02 and uncovered.sum() < 0.03 * self._area
+        return share(differs & ~in_front, inner) < 0.02 and uncovered.sum() < 0.03 * self._area
 
     def _needs_a_look(self, now: Image) -> bool:
         window = self._window(self._centre)
@@ -88,25 +85,6 @@ class Watcher:
             self._anchor_mask & ~changed(self._anchor, now, self._window(self._centre))
         )
 
-    def _swallowed(self, mask: Array, now: Image, window: Window) -> Array:
-        """What the mask has taken in of a thing that has stood there since the first frame."""
-        first, there = self._first
-        old = grown(grown(mask & ~grown(there, 3) & ~changed(first, now, window), -1), 1)
-        # Something as plain as the table changes little either, but had no outline there before.
-        if _share(old, mask) > 0.1 and has_edge(
-            first.color, grown(old, 2) & mask & ~grown(mask, -1)
-        ):
-            return grown(old, 1)
-        return np.zeros_like(mask)
-
-    def _fingers(self, mask: Array, now: Image, window: Window) -> Array:
-        """What the mask has taken in of the hand, whose other parts give its colours."""
-        beside = grown(mask, round(self._size / 2)) & ~grown(mask, 2)
-        hand = beside & changed(self._first[0], now, window) & ~grown(self._first[1], 2)
-        if hand.sum() < 0.1 * self._area:
-            return np.zeros_like(mask)
-        return grown(grown(mask & self._colours.foreign(now.color, window, hand), -1), 2)
-
     def _own_parts(self, mask: Array, now: Image, window: Window, others: Array) -> Array:
         """Less the pieces that are another entity, were there all along, or are out of reach."""
         count, labels = cv2.connectedComponents(mask.view(np.uint8))
@@ -114,13 +92,14 @@ class Watcher:
         reach = grown(self._anchor_mask, round(self._size / 2))
         kept = np.zeros_like(mask)
         for part in (labels == label for label in range(1, count)):
-            foreign = _share(static, part) > 0.8 or _share(others, part) > 0.5
+            foreign = share(static, part) > 0.8 or share(others, part) > 0.5
             foreign |= not self.moving and not (part & reach).any()
-            if foreign and _share(before, part) < 0.3:
+            if foreign and share(before, part) < 0.3:
                 self._mistaken |= bool(part.sum() > 0.3 * self._area)
             elif part.sum() > 0.05 * mask.sum():
                 kept |= part
-        others = others | self._swallowed(kept, now, window) | self._fingers(kept, now, window)
+        others = others | self._intruders.neighbours(kept, now, window)
+        others |= self._intruders.fingers(kept, now, window, self._size, self._area)
         if (kept & others).any():
             kept = grown(grown(kept & ~others, -1), 1)
         plausible = max(12, 0.03 * self._area) < kept.sum() < 3 * self._area
@@ -158,7 +137,7 @@ class Watcher:
     def _by_colour(self, now: Image, window: Window, others: Array) -> Array:
         """For when the segmenter gives up on something that is in plain view."""
         like = Colours(self._seen.color, self.mask).like(now.color, window) & ~others
-        arrived = like & changed(self._first[0], now, window)
+        arrived = like & changed(self._first, now, window)
         # With more of its colour about than it has itself, colour cannot say which is which.
         if self._mistaken or arrived.sum() > 1.4 * self._area:
             return np.zeros_like(like)
@@ -190,7 +169,7 @@ class Watcher:
         shrunk = not isinstance(now, Frame) and mask.sum() < 0.5 * self._area
         beside = grown(mask if mask.any() else self.mask, round(self._size / 4)) & ~grown(mask, 2)
         # A twin that has stood there from the first frame cannot be taken for it.
-        twin = like & beside & changed(self._first[0], now, self._window(self._centre)) & ~others
+        twin = like & beside & changed(self._first, now, self._window(self._centre)) & ~others
         mingled = shrunk and twin.sum() > 0.2 * self._area
         places = self._rest, (self._seen, self.mask)
         if strayed or mingled or any(self._never_left(*place, now, mask) for place in places):
@@ -244,5 +223,5 @@ class Watcher:
     def finish(self, others: Array) -> None:
         """Raises if it is hidden, unless that is by another entity."""
         near = grown(others, round(self._size / 4))
-        if self._hidden_from is not None and (self._mistaken or _share(near, self.mask) < 0.5):
+        if self._hidden_from is not None and (self._mistaken or share(near, self.mask) < 0.5):
             raise self._lost(self._hidden_from)
