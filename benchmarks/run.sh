@@ -8,8 +8,8 @@ set -eu
 
 if [ $# -eq 0 ]; then
     set -- speed sim-pinch sim-push sim-terminal libero-heldout libero-push libero-arms \
-        libero-edits libero-pixels libero-40 metaworld-ml10 metaworld-ml45 metaworld-50 franka-sim \
-        recording-rgbd recording-rgb
+        libero-edits libero-pixels libero-40 metaworld-ml10 metaworld-ml45 metaworld-50 \
+        metaworld-generated franka-sim recording-rgbd recording-rgb
 fi
 
 for protocol; do
@@ -17,7 +17,7 @@ for protocol; do
         speed) pewam-bench speed --out benchmarks/records/speed.json; continue ;;
         libero-heldout) policies="pewam pewam-terminal geometric replay" ;;
         libero-push | libero-40 | metaworld-ml*) policies="pewam geometric replay" ;;
-        franka-sim) policies="pewam" ;;
+        franka-sim | libero-pixels | metaworld-generated | recording-*) policies="pewam" ;;
         *) policies="pewam geometric" ;;
     esac
     for policy in $policies; do

@@ -75,13 +75,15 @@ def describe(program: Program) -> str:
         track = f"{stage['frames']} frames, {numbers(stage['path_length'])} {unit} long"
         if stage["rise"]:
             track += f", rising {numbers(stage['rise'])}"
+        drift = f", drifting {numbers(stage['drift'])}" * bool(stage["drift"])
         end = [f"within {stage['tolerance']:.3g}"] if stage["tolerance"] else []
         end += [f"wait {stage['dwell_s']:g} s"] * bool(stage["dwell_s"])
         end.append("release" if stage["release"] else "keep hold")
         lines += [
             f"stage {index}: {stage['mode']} {stage['entity']}{onto}",
             f"  contact  ({numbers(*stage['contact'])}), {numbers(stage['width'])} wide, "
-            f"reached along ({', '.join(f'{round(x, 2) + 0.0:g}' for x in stage['approach'])})",
+            f"reached along ({', '.join(f'{round(x, 2) + 0.0:g}' for x in stage['approach'])})"
+            + drift,
             f"  move     ({numbers(*stage['start'])}) to ({numbers(*stage['end'])}){turn}",
             f"  track    {track if stage['frames'] else 'none: the executor chooses the path'}",
             f"  end      {', '.join(end)}",
@@ -149,6 +151,7 @@ def _stage_facts(program: Program, index: int) -> dict[str, Any]:
         "contact": _centre(stage.contact.points),
         "width": round(dist(*stage.contact.points), 9),
         "approach": list(stage.contact.approach),
+        "drift": round(sum(map(dist, stage.contact.drift, stage.contact.drift[1:])), 9),
         "start": _centre(start),
         "end": _centre(stage.terminal),
         "turn_degrees": round(degrees(hypot(*Motion.between(start, stage.terminal).turn)), 3),
