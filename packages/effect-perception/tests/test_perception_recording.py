@@ -328,6 +328,13 @@ def test_a_prompt_that_picks_only_the_lid_is_reported(click, camera_pose, depth)
         compiled(frames if depth else plain(frames), (click[0], click[1] - 15), camera)
 
 
+def test_with_no_depth_a_prompt_that_picks_only_the_front_is_reported(click, camera_pose):
+    front = np.array([0.024, 0, 0]), np.array([0.002, 0.03, 0.03]), (140, 20, 20)
+    frames = filmed(camera_pose, map(place, range(22)), [(0, HALF, RED), front])
+    with pytest.raises(TrackError, match="only a part"):
+        with_no_depth(frames, (click[0], click[1] + 10), camera_pose)
+
+
 def test_a_wrong_depth_unit_is_refused(carry, click):
     with pytest.raises(InputError, match="depth's unit"):
         compiled([replace(f, depth=10 * f.depth) for f in carry], click)

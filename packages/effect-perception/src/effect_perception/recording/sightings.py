@@ -43,7 +43,7 @@ def look_alike(name: str, frame: int) -> TrackError:
 
 def only_a_part(name: str) -> TrackError:
     text = (
-        f"what {name!r} stands on moves with it, so its prompt picks only a part of the object. "
-        "Give a --box round all of it."
+        f"something under or beside {name!r} moves with it, so its prompt picks only a part of "
+        "the object. Give a --box round all of it."
     )
     return TrackError("no object", 0, name, text)

@@ -12,7 +12,7 @@ from effect_perception.poses import UP, Poses, unit
 from effect_perception.recording.completion import box_surface
 from effect_perception.recording.grasps import WIDEST
 from effect_perception.recording.monocular.flight import flight
-from effect_perception.recording.monocular.shading import leaves_a_foot, looks_hollow
+from effect_perception.recording.monocular.shading import leaves_a_part, looks_hollow
 from effect_perception.recording.monocular.silhouettes import Standing
 from effect_perception.recording.monocular.stacking import Stacked, stacked
 from effect_perception.recording.outlines import Outline
@@ -75,14 +75,14 @@ def _followed(
 
 
 def _check_whole(outlines: Mapping[str, Outline], first: Image, last: Image) -> None:
-    """A mask of only a lid would be taken for a flat thing that lies farther off."""
+    """A mask of only a lid or a side would be taken for a flat thing in another place."""
     shape = first.color.shape[:2]
     entities = np.logical_or.reduce(
         [o.patch(i).mask(shape) for o in outlines.values() for i in (0, -1)]
     )
     for name, outline in outlines.items():
         mask = outline.patch(0).mask(shape)
-        if outline.moves and leaves_a_foot(first.color, last.color, mask, entities):
+        if outline.moves and leaves_a_part(first.color, last.color, mask, entities):
             raise only_a_part(name)
 
 

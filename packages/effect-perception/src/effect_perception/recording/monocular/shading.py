@@ -4,6 +4,7 @@ from itertools import combinations
 
 import cv2
 import numpy as np
+from scipy.spatial import KDTree
 
 from effect_perception.demonstration import Array
 from effect_perception.poses import unit
@@ -14,13 +15,17 @@ from effect_perception.recording.masks import (
     leaves_the_image,
     piece_at,
     pixels_of,
+    share,
 )
 from effect_perception.recording.monocular.silhouettes import Standing
 from effect_perception.recording.scene import Viewpoint
+from effect_perception.shapes.cloud import thinned
 
-__all__ = ["leaves_a_foot", "looks_hollow"]
+__all__ = ["leaves_a_part", "looks_hollow"]
 
 _RIM = 0.008
+_FACE = 0.12
+"""The least share of a mask's area and edge that makes a face. A handle has less."""
 _PLAIN, _FAINT = 0.15, 0.04
 """The least difference between two inner faces, in the logarithm of brightness."""
 
@@ -69,12 +74,21 @@ def looks_hollow(
     return any(shift > (_FAINT if is_likely else _PLAIN) for shift in shifts)
 
 
-def leaves_a_foot(first: Array, last: Array, mask: Array, entities: Array) -> bool:
-    """Whether something just below the first mask has gone by the last image, and is no shadow."""
+def leaves_a_part(first: Array, last: Array, mask: Array, entities: Array) -> bool:
+    """Whether more of the thing than its first mask has gone by the last image.
+
+    That is whatever was just below it, or a face of its own hue beside it, but no shadow or arm.
+    """
     before, after = (cv2.blur(color, (3, 3)) for color in (first, last))
     gone = np.abs(_hue(before) - _hue(after)).sum(2) > 0.12
     gone = grown(grown((gone | (before > after + 25.0).all(2)) & ~grown(entities, 2), -1), 1)
-    below = np.roll(mask, 7, axis=0) & ~grown(entities, 3)
-    if np.count_nonzero(gone & below) <= 0.6 * np.count_nonzero(below):
+    gone = piece_at(gone, pixels_of(gone & grown(mask, 5)))
+    if not gone.any() or leaves_the_image(gone):
         return False
-    return not leaves_the_image(piece_at(gone, pixels_of(gone & below)))
+    below = np.roll(mask, 7, axis=0) & ~grown(entities, 3)
+    own, face = _hue(thinned(before[mask], 500)), np.zeros_like(gone)
+    # A hue is its own if a tenth of its pixels have it, and not just those beside a finger.
+    alike = KDTree(own).query_ball_point(_hue(before[gone]), 0.05, return_length=True)
+    face[gone] = np.asarray(alike) >= len(own) // 10
+    beside = share(face, grown(mask, 6) & ~grown(mask, 3))
+    return share(gone, below) > 0.6 or min(beside, face.sum() / mask.sum()) > _FACE
