@@ -102,3 +102,23 @@ def test_the_way_that_a_joints_axis_points_means_nothing(example):
     seen = [JointEffect(p, 0, scene).joint(Box.of(scene[name])) for p in (program, flipped)]
     np.testing.assert_allclose(*seen, atol=1e-9)
     assert seen[0][0, 2] > 0.05
+
+
+@pytest.mark.parametrize(("face", "swerve"), [(0.03, -0.02), (0.2, 0.0)])
+def test_a_lift_that_skims_its_support_keeps_that_distance(face, swerve):
+    def corners(centre, half):
+        return Box(np.array(centre), np.eye(3), np.array(half)).keypoints()
+
+    def frozen(keypoints):
+        return tuple(map(tuple, keypoints.tolist()))
+
+    places = [(0.5, 0, 0.02), (0.5, 0, 0.3), (0.5, face + 0.1, 0.3), (0.5, face + 0.1, 0.22)]
+    track = tuple(frozen(corners(place, [0.02] * 3)) for place in places)
+    shelf = corners((0.5, face + 0.1, 0.15), (0.1, 0.1, 0.05))
+    contact = effect_spec.Contact(((0.48, 0, 0.02), (0.52, 0, 0.02)))
+    stage = effect_spec.Stage("cube", contact, track[-1], track, relative_to="shelf")
+    entities = {"cube": effect_spec.Entity(track[0]), "shelf": effect_spec.Entity(frozen(shelf))}
+    effect = FreeEffect(effect_spec.Program(entities, (stage,)), 0)
+    centres = effect.path(effect.start, {"shelf": shelf - [0, 0.02, 0]}, 0).frames.centre
+    assert centres[0, 1] == pytest.approx(0)
+    assert centres[np.abs(centres[:25, 2] - 0.15).argmin(), 1] == pytest.approx(swerve, abs=0.001)

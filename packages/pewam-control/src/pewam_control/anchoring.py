@@ -15,6 +15,7 @@ from pewam_control.geometry import (
     from_rotvec,
     norm,
     rotate,
+    shorten,
     swing,
     to_rotvec,
     unit,
@@ -30,6 +31,7 @@ Keypoints = Mapping[str, Array]
 
 _METRES_PER_RADIAN = 0.12
 _ANY_ARM = Limits(np.full(3, -1e3), np.full(3, 1e3))
+_MOST_SWERVE = 0.025
 _MOST_TRAVEL = 2.0
 """A policy is told of no more joint travel than this, the most that the corpus holds."""
 
@@ -117,6 +119,9 @@ class FreeEffect(Effect):
         self.support = stage.relative_to
         if self.support is not None:
             self._support_pose = _box(self.before[self.support])
+            box = self._support_pose
+            gap = norm(np.maximum(np.abs(box.to_own(self.track.centre)) - box.half, 0))
+            self._skimming = np.clip(2 - (gap - self.start.half.max()) / 0.02, 0, 1)
             self._support_turns = not program.entities[self.support].is_symmetric
 
     def pose(self, live: Box, reference: Array) -> Box:
@@ -149,6 +154,11 @@ class FreeEffect(Effect):
         fade = np.minimum(travel / travel[-1] / (1.0 if self.push else 0.85), 1.0)[:, None]
         shift = (1 - fade) * (live.centre - track.centre[0])
         shift += fade * (terminal.centre - track.centre[-1])
+        if self.support is not None and not self.push:
+            # Where the track skims the support on its way up, it keeps that distance.
+            lag = shorten((terminal.centre - track.centre[-1] - shift) * FLAT, _MOST_SWERVE)
+            risen = np.clip((track.centre[:, 2] - track.centre[0, 2]) / 0.08, 0, 1)
+            shift += lag * (risen * self._skimming[first:])[:, None]
         if self.keeps_turn:
             rotation = np.broadcast_to(live.rotation, track.rotation.shape)
             droop = self.droop(track.rotation, self.start.rotation)
