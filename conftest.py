@@ -1,11 +1,15 @@
 """`--no-skips` fails a run in which a test was skipped for want of something installable."""
 
 import os
+import re
 
 import pytest
 
 # The tests' tensors are small, and threads that spin for each other crawl on a busy machine.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+# Footage that may not be redistributed, non-commercial code, and a part of Python's own build.
+_NOT_INSTALLABLE = re.compile("footage|COTRACKER_CODE|with Tk")
 
 
 def pytest_addoption(parser):
@@ -14,7 +18,6 @@ def pytest_addoption(parser):
 
 def pytest_sessionfinish(session):
     skipped = session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped", [])
-    # Footage that may not be redistributed cannot be installed.
-    wanted = [report for report in skipped if "footage" not in str(report.longrepr)]
+    wanted = [report for report in skipped if not _NOT_INSTALLABLE.search(str(report.longrepr))]
     if wanted and session.config.getoption("--no-skips"):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
