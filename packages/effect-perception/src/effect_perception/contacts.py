@@ -11,11 +11,11 @@ from effect_perception.demonstration import Array, Hand, Touch
 from effect_perception.holds import Hold, opposing_pair, touches_on
 from effect_perception.poses import UP, Poses, as_points, unit
 
-__all__ = ["contact_of"]
+__all__ = ["PRESS", "contact_of"]
 
 _SAMPLE_S = 0.2
 _SEATED = 0.03
-_PRESS, _PRESS_FREE = 0.01, 0.002
+PRESS, _PRESS_FREE = 0.01, 0.002
 """How far inside the surface a dragging contact is put, so that following it keeps pressing.
 A free entity gets less, since pressing also pins it to the table."""
 _NARROW, _HANDLE = 0.066, 0.03
@@ -211,7 +211,7 @@ def _push(hold: Hold, grip: _Grip | None, track: Poses, others: Sequence[Poses])
         middle = grip.middle - ((grip.middle - start.centre) @ left) * left
         grip = replace(grip, middle=middle, span=np.linalg.norm(grip.span) * left)
     inward = unit(grip.pressing - (grip.pressing @ travel) * travel)
-    return replace(grip, middle=grip.middle + (_PRESS_FREE if free else _PRESS) * inward).contact(
+    return replace(grip, middle=grip.middle + (_PRESS_FREE if free else PRESS) * inward).contact(
         "push"
     )
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from effect_spec import Contact
 
+from effect_perception.contacts import PRESS
 from effect_perception.demonstration import Array, Hand
 from effect_perception.holds import opposing_pair, touches_on
 from effect_perception.intent import Act
@@ -15,8 +16,6 @@ __all__ = ["drifting_contact"]
 _SHARES = np.linspace(0.02, 0.98, 17)
 """Of the joint's travel. The very ends show the hand arriving and leaving."""
 _LEAST_DRIFT = 0.012
-_PRESS = 0.01
-"""How far inside the surface a push across its own travel is put, so that it keeps pressing."""
 _STANDOFF = 0.015
 """About how far behind a push an executor comes down."""
 _RUN_IN = 0.045
@@ -60,14 +59,15 @@ def drifting_contact(
 
     `start` is the part's pose where the stage begins, and `travel` how far its joint then moves.
     """
-    motion, at = act.main.motion, _moments(act, hands, travel)
+    motion = act.main.motion
     if act.main.pinch and motion.entity.joint is not None and motion.entity.joint.type == "slide":
         return None  # A pinch that moves on something that does not turn is only slipping.
+    if _turns(hands[: act.holds[0].first + 1]):
+        return None
+    at = _moments(act, hands, travel)
     seen = [hand.fingertips for hand in hands[: at.max(initial=0) + 1]]
     tips = np.array([pair for pair in seen if pair is not None])
     if not len(at) or len(tips) < len(seen):
-        return None
-    if _turns(hands[: act.holds[0].first + 1]):
         return None
     poses = motion.poses[at]
     path = tips.mean(1)
@@ -92,7 +92,7 @@ def drifting_contact(
     else:
         known = [[t.pressing for t in some if t.pressing is not None] for some in touches]
         pressing = unit(np.einsum("nij,nj->ni", back, [sum(p, np.zeros(3)) for p in known]))
-        drift += _PRESS * (pressing - (pressing * ways).sum(1, keepdims=True) * ways)
+        drift += PRESS * (pressing - (pressing * ways).sum(1, keepdims=True) * ways)
         # A hand that did not come from behind shows no room there to stand off in.
         middle = drift[0] + _STANDOFF * ways[0] * min(1 - _came(run_in, _STANDOFF) @ ways[0], 1)
         span = back[0] @ unit(spans[0]) * np.median(widths[: len(at) // 2])

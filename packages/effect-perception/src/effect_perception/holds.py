@@ -10,7 +10,7 @@ from effect_perception.demonstration import Array, Hand, Touch
 from effect_perception.motion import Motion
 from effect_perception.poses import unit
 
-__all__ = ["Hold", "find_holds", "opposing_pair", "touches_on"]
+__all__ = ["Hold", "find_holds", "opposing_pair", "runs", "touches_on"]
 
 _GAP_S = 0.4
 """Contact that comes back within this time was never lost."""
@@ -72,7 +72,8 @@ def opposing_pair(touches: Sequence[Touch], centre: Array) -> Array | None:
     return points[list(best)] if opposition[best] > 0.6 else None
 
 
-def _runs(flags: Array) -> list[tuple[int, int]]:
+def runs(flags: Array) -> list[tuple[int, int]]:
+    """The first and last index of each stretch of true flags."""
     edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
     return [(first, end - 1) for first, end in zip(edges[::2], edges[1::2], strict=True)]
 
@@ -124,21 +125,21 @@ def find_holds(motion: Motion, hands: Sequence[Hand]) -> list[Hold]:
     # Neither an open hand jammed onto something nor a shut one wedged in a handle is pinching.
     opposed &= ~((gaps > 0.95) | (gaps < 0.005))
     pinched = _bridged(opposed, gap)
-    for first, last in _runs(pinched):
+    for first, last in runs(pinched):
         pinched[first : last + 1] = last + 1 - first >= motion.frames(_SHORTEST_PINCH_S)
 
     spans = []
     if motion.entity.joint is not None:
-        for first, last in _runs(active):
+        for first, last in runs(active):
             # Fingers skid on a knob, so even a brief squeeze while it moves counts.
             squeezed = (opposed & motion.moving)[first : last + 1].sum()
             spans.append((first, last, bool(squeezed >= motion.frames(_SHORTEST_PINCH_S))))
     else:
         bottom = poses.centre[:, 2] - poses.reach
-        for first, last in _runs(pinched):
+        for first, last in runs(pinched):
             pinched[last : _hangs_until(motion, first, last, active, gaps) + 1] = True
-        spans += [(first, last, True) for first, last in _runs(pinched)]
-        for first, last in _runs(active & ~pinched):
+        spans += [(first, last, True) for first, last in runs(pinched)]
+        for first, last in runs(active & ~pinched):
             # Whatever leaves its support is being carried, however the fingers were seen.
             spans.append(
                 (first, last, bool(bottom[first : last + 1].max() > bottom[first] + _LIFT))

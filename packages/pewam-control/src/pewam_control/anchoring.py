@@ -21,7 +21,7 @@ from pewam_control.geometry import (
     unit,
     yaw,
 )
-from pewam_control.guard import within_workspace
+from pewam_control.guard import beyond_workspace, within_workspace
 from pewam_control.pointer import SPACING, Path, Ruler, resample, stations
 from pewam_control.protocols import Limits
 
@@ -119,16 +119,12 @@ class FreeEffect(Effect):
         self.support = stage.relative_to
         if self.support is not None:
             self._support_pose = _box(self.before[self.support])
-            box = self._support_pose
-            gap = norm(np.maximum(np.abs(box.to_own(self.track.centre)) - box.half, 0))
+            gap = self._support_pose.gap(self.track.centre)
             self._skimming = np.clip(2 - (gap - self.start.half.max()) / 0.02, 0, 1)
             self._support_turns = not program.entities[self.support].is_symmetric
 
     def pose(self, live: Box, reference: Array) -> Box:
         return _align(live, reference) if self.entity.is_symmetric else live
-
-    def _beyond(self, points: Array) -> Array:
-        return norm(within_workspace(points, self._limits) - points)
 
     def droop(self, rotation: Array, upright: Array) -> Array:
         """How far the held point is moved, about the centre, by a tilt away from `upright`."""
@@ -168,10 +164,10 @@ class FreeEffect(Effect):
             turn = to_rotvec(ends @ track.rotation[[0, -1]].swapaxes(-1, -2))
             rotation = from_rotvec((1 - fade) * turn[0] + fade * turn[1]) @ track.rotation
         # Between its ends, anchoring takes the hand no farther out of reach than the track does.
-        written = track.from_own(self.held_at)
+        written = beyond_workspace(track.from_own(self.held_at), self._limits)
         moved = track.centre + shift + rotation @ self.held_at
         back = within_workspace(moved, self._limits) - moved
-        back *= np.clip(1 - self._beyond(written) / (norm(back) + 1e-9), 0, 1)[:, None]
+        back *= np.clip(1 - written / (norm(back) + 1e-9), 0, 1)[:, None]
         shift += back - (1 - fade) * back[0] - fade * back[-1]
         frames, source = resample(Box(track.centre + shift, rotation, track.half), self.ruler)
         return Path(frames, self.ruler.place(frames), first + source, frames.at(-1))

@@ -62,13 +62,17 @@ class LiveContact(NamedTuple):
         return self.middle + np.multiply.outer([-0.5, 0.5], self.axis * max(self.width, 0.002))
 
 
+def _level(direction: Array) -> Array:
+    """Its horizontal direction, which is +x if it has none."""
+    return unit(direction * FLAT + [1e-6, 0, 0])
+
+
 def _lean_limited(direction: Array, height: float) -> Array:
     """The nearest way for the hand to point that keeps the wrist off the table."""
     most = np.interp(height, [0.02, 0.10], [0.6, 1.75])
     if -direction[2] >= np.cos(most):
         return direction
-    sideways = unit(direction * FLAT + [1e-6, 0, 0])
-    return np.asarray(np.sin(most) * sideways - np.cos(most) * UP)
+    return np.asarray(np.sin(most) * _level(direction) - np.cos(most) * UP)
 
 
 class ContactAnchor:
@@ -170,7 +174,7 @@ class ContactAnchor:
         axis, approach, facing = self._own @ rotation.T
         if approach[2] > 0 and (self._effect.push or not self._limits.turns):
             # A hand that comes in over the obstacles never reaches a funnel that opens downward.
-            approach = unit(approach * FLAT + [1e-6, 0, 0])
+            approach = _level(approach)
         if not self._limits.turns:
             axis, facing = state.rotation[:, 1], state.rotation[:, 2]
         elif detour := self._detour(hand_rotation(axis, facing), middle, state):

@@ -136,6 +136,10 @@ class Box(NamedTuple):
     def from_own(self, own: Array) -> Array:
         return np.asarray(self.centre + rotate(self.rotation, own))
 
+    def gap(self, point: Array) -> Array:
+        """How far a point is outside it."""
+        return norm(np.maximum(np.abs(self.to_own(point)) - self.half, 0))
+
     def height(self) -> Array:
         """Half of its vertical extent."""
         return dot(np.abs(self.rotation[..., 2, :]), self.half)

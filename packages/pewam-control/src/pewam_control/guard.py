@@ -5,7 +5,7 @@ import numpy as np
 from pewam_control.geometry import Array, from_rotvec, norm, shorten, to_rotvec
 from pewam_control.protocols import Limits, RobotState, Target
 
-__all__ = ["BadCommandError", "Guard", "within_workspace"]
+__all__ = ["BadCommandError", "Guard", "beyond_workspace", "within_workspace"]
 
 _MAX_TURN_LEAD = 0.5
 
@@ -19,6 +19,10 @@ def within_workspace(point: Array, limits: Limits) -> Array:
     arm = point - limits.shoulder
     arm = shorten(arm, limits.reach) if np.isfinite(limits.reach) else arm
     return np.asarray(np.minimum(np.maximum(limits.shoulder + arm, limits.low), limits.high))
+
+
+def beyond_workspace(point: Array, limits: Limits) -> Array:
+    return norm(within_workspace(point, limits) - point)
 
 
 def _turn_toward(start: Array, goal: Array, most: float) -> Array:

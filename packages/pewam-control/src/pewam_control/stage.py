@@ -16,7 +16,7 @@ from pewam_control.contact import ContactAnchor, hand_rotation, lean_away
 from pewam_control.drift import Drift
 from pewam_control.failure import Failure, Kind, place
 from pewam_control.geometry import Array, Box, angle, dot, norm
-from pewam_control.guard import within_workspace
+from pewam_control.guard import beyond_workspace
 from pewam_control.load import Load
 from pewam_control.observation import Flags, Observation
 from pewam_control.pointer import SPACING, Path, advance
@@ -195,7 +195,7 @@ class StageRun:
         if self._age == 1:
             poses = self.path.frames.at(np.array([0, -1]))
             ends = poses.from_own(anchor.own_middle + self.effect.drift(poses))
-            beyond = norm(within_workspace(ends, self._limits) - ends)
+            beyond = beyond_workspace(ends, self._limits)
             if beyond[0] > 0.02 or beyond[1] > max(0.02, self.effect.tolerance):
                 what = f"would take the hand {beyond.max():.2f} m out of its workspace"
                 return self._set_back("out of reach", what, ends[beyond.argmax()], fatal=True)

@@ -5,13 +5,12 @@ The truth gives one thing: the box that a person would draw round each entity in
 
 from functools import cache
 
-from effect_perception import CompileError
-from effect_perception.errors import InputError
 from effect_perception.live import View
 from effect_perception.recording import Camera, Prompt, Sam, compile_recording
 from effect_spec import Program
 
-from pewam_bench.benchmark import NoProgram, compiled_once
+from pewam_bench.benchmark import compiled_once
+from pewam_bench.compiling import refusal_is_no_program
 from pewam_bench.franka.tasks import TASKS, true_program
 from pewam_bench.prompts import box_round
 from pewam_bench.recordings.film import Film
@@ -31,8 +30,6 @@ def compiled_program(task: str, dev: bool) -> Program:
     prompts = {
         name: Prompt(box=box_round(film.truth(name)[0], view)) for name in film.program.entities
     }
-    try:
+    with refusal_is_no_program():
         camera = Camera(film.base_from_camera)
         return compile_recording(frames, prompts, camera, name=task, segmenter=sam).program
-    except (CompileError, InputError) as error:
-        raise NoProgram(str(error)) from error

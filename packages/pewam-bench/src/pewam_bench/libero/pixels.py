@@ -10,7 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
-from effect_perception import CompileError, compile_program
+from effect_perception import compile_program
 from effect_perception.errors import InputError
 from effect_perception.live import View
 from effect_spec import Program
@@ -20,6 +20,7 @@ from pewam_control.protocols import STEP_S, SetupError
 from pewam_control.sim.depth_camera import DepthCameras, Mount
 
 from pewam_bench.benchmark import Metrics, NoProgram, Start, compiled_once
+from pewam_bench.compiling import refusal_is_no_program
 from pewam_bench.libero.demonstrations import record
 from pewam_bench.libero.tasks import Task
 from pewam_bench.libero.trial import LiberoTrial
@@ -61,10 +62,8 @@ def _filmed(task: Task, official: Path | None) -> Program:
         prompts = {name: Prompt(box=box_round(truth.tracks[name][0], first)) for name in names}
         frames = (camera.views(qpos, STEP_S * i, rng)[0].frame for i, qpos in enumerate(states))
         pose = Camera(first.base_from_camera)
-        try:
+        with refusal_is_no_program():
             compiled = compile_recording(frames, prompts, pose, name=task.name, segmenter=segmenter)
-        except (CompileError, InputError) as error:
-            raise NoProgram(str(error)) from error
     return compiled.program
 
 

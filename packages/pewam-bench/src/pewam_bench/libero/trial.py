@@ -6,12 +6,13 @@ from pathlib import Path
 
 import mujoco
 import numpy as np
-from effect_perception import CompileError, compile_program
+from effect_perception import compile_program
 from effect_spec import Program
 from pewam_control.geometry import Array
 from pewam_control.sim.offscreen import Offscreen
 
-from pewam_bench.benchmark import NoProgram, Start, Trial, compiled_once
+from pewam_bench.benchmark import Start, Trial, compiled_once
+from pewam_bench.compiling import refusal_is_no_program
 from pewam_bench.libero.demonstrations import record
 from pewam_bench.libero.robot import LiberoRobot
 from pewam_bench.libero.tasks import DEV_STARTS, REPORTED_STARTS, Demo, Task
@@ -30,10 +31,8 @@ def _world(task: Task, arm: str) -> World:
 @compiled_once
 def _compiled(task: Task, official: Path | None) -> tuple[Demo, Program]:
     demo, recording = record(task, _world(task, "panda"), official)
-    try:
+    with refusal_is_no_program():
         return demo, compile_program(recording, name=task.name)
-    except CompileError as error:
-        raise NoProgram(str(error)) from error
 
 
 @functools.cache

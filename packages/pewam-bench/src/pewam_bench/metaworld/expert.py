@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
-from effect_perception import CompileError, Demonstration, compile_program
+from effect_perception import Demonstration, compile_program
 from effect_spec import Entity, Program
 from pewam_control.geometry import Array
 from pewam_control.mujoco_entities import Recorder, subtree
 from pewam_control.protocols import STEP_S
 
 from pewam_bench.benchmark import NoProgram
+from pewam_bench.compiling import refusal_is_no_program
 from pewam_bench.metaworld.tasks import Task, task_of
 from pewam_bench.metaworld.world import MARKER, STEPS_PER_COMMAND, World
 
@@ -70,10 +71,8 @@ def recording_of(name: str, dev: bool = False) -> Recording:
 def program_of(name: str, dev: bool = False) -> Program:
     """The compiled program. Its last placement follows the goal marker, which has no collider."""
     recording = recording_of(name, dev)
-    try:
+    with refusal_is_no_program():
         program = compile_program(recording.demonstration, name=name)
-    except CompileError as error:
-        raise NoProgram(str(error)) from error
     *earlier, last = program.stages
     if program.entities[last.entity].joint:
         return program

@@ -97,7 +97,7 @@ class World:
             lead = self.env.data.mocap_pos[0] - self.env.data.body("hand").xpos
             move = (pull - lead) / self.env.action_scale
             close = _FINGER_GAIN * (gap + _FINGER_DAMPING * widening - target.opening)
-            gripping = self._is_gripping()
+            gripping = not target.opening and self._is_gripping()
             self._gripped = 0.0 if target.opening else max(self._gripped, gap * gripping)
             squeeze = _GRIP if gripping and self._gripped > _THIN else 1.0
             self.act(np.append(move, close if target.opening else squeeze))

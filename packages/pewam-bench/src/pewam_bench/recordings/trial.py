@@ -3,16 +3,15 @@
 from functools import cache
 
 import numpy as np
-from effect_perception import CompileError
 from effect_perception.camera import Image
-from effect_perception.errors import InputError
 from effect_perception.recording import Camera, Compiled, Prompt, Sam, compile_recording
 from effect_spec import Program
 from pewam_control.geometry import Array, Box, norm
 from pewam_control.sim import Simulation
 from pewam_control.sim.shapes import box_of
 
-from pewam_bench.benchmark import Metrics, NoProgram, Start, compiled_once
+from pewam_bench.benchmark import Metrics, Start, compiled_once
+from pewam_bench.compiling import refusal_is_no_program
 from pewam_bench.pinch.trial import SimulatedTrial
 from pewam_bench.recordings import KINDS
 from pewam_bench.recordings.film import Film
@@ -53,10 +52,8 @@ def _compiled(cell: str, dev: bool, depth: bool) -> tuple[Program, Program, Metr
     camera = Camera(film.base_from_camera)
     if not depth:
         camera = Camera(film.base_from_camera, frames[0].intrinsics, film.program.table_height)
-    try:
+    with refusal_is_no_program():
         compiled = compile_recording(images, prompts, camera, segmenter=_sam)
-    except (CompileError, InputError) as error:
-        raise NoProgram(str(error)) from error
     return film.program, compiled.program, errors_of(film, compiled)
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from effect_perception import Demonstration, Hand, Touch
+from effect_perception.holds import runs
 from pewam_control.geometry import Array, Box, norm
 
 __all__ = ["gripped"]
@@ -14,8 +15,7 @@ _LANDING_S = 0.4
 
 
 def _gap(point: Array, keypoints: Array) -> float:
-    box = Box.of(keypoints)
-    return float(norm(np.maximum(np.abs(box.to_own(point)) - box.half, 0)))
+    return float(Box.of(keypoints).gap(point))
 
 
 def gripped(
@@ -26,8 +26,7 @@ def gripped(
     across = rotation[:, :, 1]
     tips = position[:, None] + np.array([[-0.5], [0.5]]) * (opening[:, None] * across)[:, None]
     hands = [Hand((), pair, axes[:, 2]) for pair, axes in zip(tips, rotation, strict=True)]
-    edges = np.flatnonzero(np.diff(squeezing, prepend=False, append=False)).tolist()
-    for closed in map(slice, edges[::2], edges[1::2]):
+    for closed in (slice(begin, last + 1) for begin, last in runs(squeezing)):
         name = min(
             tracks, key=lambda name: _gap(position[closed.start], tracks[name][closed.start])
         )
