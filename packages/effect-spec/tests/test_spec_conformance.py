@@ -49,6 +49,8 @@ def test_invalid(entry):
     [
         ("field-misspelt", "did you mean 'relative_to'"),
         ("version-newer", "upgrade effect-spec"),
+        ("version-1-parts", "'parts' is a field of version 2.*says version 1"),
+        ("part-far-outside", "0.240 m outside the entity's box"),
         ("keypoints-millimetres", "divide millimetres by 1000"),
         ("keypoints-left-handed", r"left-handed.*4x \+ 2y \+ z"),
         ("keypoints-ring-order", r"4x \+ 2y \+ z"),

@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from .errors import EditError, ProgramError
-from .program import Contact, Entity, Joint, Keypoints, Point, Program, Stage
+from .program import Contact, Entity, Joint, Keypoints, Part, Point, Program, Stage
 
 if TYPE_CHECKING:
     from . import drawing, edits, summary, templates
@@ -36,6 +36,7 @@ __all__ = [
     "Entity",
     "Joint",
     "Keypoints",
+    "Part",
     "Point",
     "Program",
     "ProgramError",

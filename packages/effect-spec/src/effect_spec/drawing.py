@@ -7,8 +7,9 @@ from html import escape
 from math import ceil, floor, log10
 from typing import NamedTuple
 
+from .motion import parts_at
 from .outlines import hull, surface
-from .program import Keypoints, Point, Program
+from .program import Entity, Keypoints, Part, Point, Program
 from .summary import describe, printable, warnings
 from .vectors import lift, mean, scale, sub
 
@@ -37,15 +38,19 @@ class _View(NamedTuple):
     def line(self, points: Sequence[Point], style: str) -> str:
         return _shape("polyline", [self.at(point) for point in points], f'fill="none" {style}')
 
-    def outline(self, keypoints: Keypoints, shape: str, style: str) -> str:
-        return _shape("polygon", hull([self.at(p) for p in surface(keypoints, shape)]), style)
+    def outline(self, keypoints: Keypoints, entity: Entity, style: str) -> str:
+        parts = parts_at(entity, keypoints) or (Part(keypoints, entity.shape),)
+        hulls = (hull([self.at(p) for p in surface(part.keypoints, part.shape)]) for part in parts)
+        return "\n".join(_shape("polygon", points, style) for points in hulls)
 
 
 def svg(program: Program) -> str:
     """The program from above and from the side, at one scale; or as it lies in its image."""
     frames = [entity.keypoints for entity in program.entities.values()]
+    frames += [part.keypoints for entity in program.entities.values() for part in entity.parts]
     for stage in program.stages:
         frames += [stage.terminal, stage.contact.points, *stage.track]
+        frames += [p.keypoints for p in parts_at(program.entities[stage.entity], stage.terminal)]
     columns = list(zip(*(lift(point) for frame in frames for point in frame)))
     low, high = [min(c) for c in columns], [max(c) for c in columns]
     low[2] = min(low[2], program.table_height)
@@ -105,7 +110,7 @@ def _scene(program: Program, view: _View) -> Iterator[str]:
     for name, entity in program.entities.items():
         colour = colours.get(name, _GREY)
         style = f'fill="{colour}" fill-opacity="0.25" stroke="{colour}"'
-        yield view.outline(entity.keypoints, entity.shape, style)
+        yield view.outline(entity.keypoints, entity, style)
         corners = [view.at(point) for point in entity.keypoints]
         u, v = round(mean(corners)[0], 1), round(max(c[1] for c in corners)) + _LINE
         half = len(name) * _LETTER / 2
@@ -116,15 +121,15 @@ def _scene(program: Program, view: _View) -> Iterator[str]:
         yield _text((u, v), name, 'text-anchor="middle"', colour)
     now = program.keypoints_before(0)
     for index, stage in enumerate(program.stages):
-        shape, colour = program.entities[stage.entity].shape, colours[stage.entity]
+        entity, colour = program.entities[stage.entity], colours[stage.entity]
         stroke = f'stroke="{colour}"'
         for frame in _thinned(stage.track, _GHOSTS):
-            yield view.outline(frame, shape, f'fill="none" {stroke} stroke-opacity="0.2"')
+            yield view.outline(frame, entity, f'fill="none" {stroke} stroke-opacity="0.2"')
         frames = (now[stage.entity], *_thinned(stage.track, _PATH_POINTS), stage.terminal)
         dots = "" if stage.track else ' stroke-dasharray="2 5"'
         yield view.line([mean(frame) for frame in frames], f'{stroke} stroke-width="2"{dots}')
         dashed = f'fill="none" {stroke} stroke-width="2" stroke-dasharray="6 4"'
-        yield view.outline(stage.terminal, shape, dashed)
+        yield view.outline(stage.terminal, entity, dashed)
         u, v = view.at(mean(stage.terminal))
         yield f'<circle cx="{u}" cy="{v}" r="9" fill="{colour}"/>'
         yield _text((u, round(v + 4, 1)), str(index), 'text-anchor="middle"', "#fff")

@@ -93,6 +93,6 @@ def _layout(value: Any, indent: str, key: str = "") -> str:
     if isinstance(value, dict) and value:
         lines = [f"{inner}{_inline(k)}: {_layout(v, inner, k)}" for k, v in value.items()]
         return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
-    if isinstance(value, list) and value and key in ("stages", "track"):
+    if isinstance(value, list) and value and key in ("stages", "track", "parts"):
         return "[\n" + ",\n".join(inner + _layout(item, inner) for item in value) + f"\n{indent}]"
     return _inline(value)

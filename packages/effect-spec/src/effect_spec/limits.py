@@ -11,6 +11,7 @@ __all__ = [
     "MAX_FRAMES",
     "MAX_METRES",
     "MAX_NAME_CHARS",
+    "MAX_PARTS",
     "MAX_PIXELS",
     "MAX_STAGES",
     "MIN_LENGTH",
@@ -18,12 +19,15 @@ __all__ = [
 ]
 
 FORMAT = "effect-program"
-VERSION = 1
+VERSION = 2
+"""The newest that can be read."""
 
 MAX_BYTES = 32 * 2**20
 MAX_DEPTH = 32
 """Levels of nesting in one `extensions` or `appearance` object."""
 MAX_ENTITIES = 256
+MAX_PARTS = 64
+"""Parts of one entity."""
 MAX_STAGES = 1000
 MAX_FRAMES = 50_000
 """Track frames, over all stages."""

@@ -8,10 +8,10 @@ from math import atan2, cos, hypot, sin
 from typing import NamedTuple
 
 from .box import Box
-from .program import Contact, Keypoints, Point
+from .program import Contact, Entity, Keypoints, Part, Point
 from .vectors import ZERO, Z, add, cross, dot, lift, mean, reject, scale, sub, unit
 
-__all__ = ["Motion", "angle_about", "tidy"]
+__all__ = ["Motion", "angle_about", "parts_at", "tidy"]
 
 
 def tidy(values: Sequence[float]) -> Point:
@@ -79,6 +79,9 @@ class Motion(NamedTuple):
             drift=self.points(contact.drift),
         )
 
+    def parts(self, parts: tuple[Part, ...]) -> tuple[Part, ...]:
+        return tuple(replace(part, keypoints=self.points(part.keypoints)) for part in parts)
+
     def _rotate(self, vector: Point) -> Point:
         angle = hypot(*self.turn)
         if angle < 1e-12:
@@ -88,3 +91,8 @@ class Motion(NamedTuple):
         return add(
             vector, add(scale(across, sin(angle)), scale(cross(axis, across), 1 - cos(angle)))
         )
+
+
+def parts_at(entity: Entity, keypoints: Keypoints) -> tuple[Part, ...]:
+    """The entity's parts, with its box at these keypoints."""
+    return entity.parts and Motion.between(entity.keypoints, keypoints).parts(entity.parts)

@@ -25,6 +25,7 @@ __all__ = [
     "Entity",
     "Joint",
     "Keypoints",
+    "Part",
     "Point",
     "Program",
     "Stage",
@@ -68,6 +69,16 @@ class Joint(_FreezesMappings):
 
 
 @dataclass(frozen=True)
+class Part(_FreezesMappings):
+    """One piece of an entity's solid, in the program's frame with the entity at its start."""
+
+    keypoints: Keypoints
+    shape: str = "box"
+    wall: float | None = None
+    extensions: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True)
 class Entity(_FreezesMappings):
     """An object, where it is at the program's start."""
 
@@ -79,6 +90,10 @@ class Entity(_FreezesMappings):
     joint: Joint | None = None
     appearance: Mapping[str, Any] | None = None
     extensions: Mapping[str, Any] | None = None
+    estimated: bool = False
+    """Its size and place are estimates."""
+    parts: tuple[Part, ...] = ()
+    """If given, the solid is their union, and `keypoints` is only the box that is tracked."""
 
     @property
     def is_symmetric(self) -> bool:
@@ -119,6 +134,8 @@ class Stage(_FreezesMappings):
     dwell_s: float = 0.0
     tolerance: float | None = None
     extensions: Mapping[str, Any] | None = None
+    binding: bool = False
+    """The track binds, as in a pour. Otherwise it only suggests a way, as in a carry."""
 
 
 @dataclass(frozen=True)
@@ -131,6 +148,12 @@ class Program(_FreezesMappings):
     name: str | None = None
     table_z: float | None = None
     extensions: Mapping[str, Any] | None = None
+
+    @property
+    def version(self) -> int:
+        """The earliest version of the format that holds it, which is the one that is written."""
+        newer = any(entity.estimated or len(entity.parts) for entity in self.entities.values())
+        return 2 if newer or any(stage.binding for stage in self.stages) else 1
 
     @property
     def table_height(self) -> float:

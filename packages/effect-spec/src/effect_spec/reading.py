@@ -7,7 +7,8 @@ from math import dist
 from typing import Any
 
 from . import limits
-from .corners import check_corners
+from .box import Box
+from .corners import check_corners, slack
 from .errors import ProgramError, brief, member
 from .nodes import Node
 from .program import (
@@ -20,6 +21,7 @@ from .program import (
     Entity,
     Joint,
     Keypoints,
+    Part,
     Point,
     Program,
     Stage,
@@ -28,6 +30,8 @@ from .space import Space
 from .writing import to_dict
 
 __all__ = ["from_dict", "validate"]
+
+_SINCE_VERSION_2 = ("estimated", "parts", "binding")
 
 
 def validate(program: Program) -> None:
@@ -44,6 +48,8 @@ def from_dict(data: object) -> Program:
     space = Space.of(frame)
     _check_counts(fields["entities"], fields["stages"])
     nodes = fields["entities"].members()
+    if fields["version"].value == 1:
+        _check_version_1([*nodes.values(), *fields["stages"].items("a list")])
     entities = {
         Node(name, fields["entities"], name).name(): _entity(node, name, nodes, space)
         for name, node in nodes.items()
@@ -66,12 +72,20 @@ def _check_header(root: Node) -> None:
     if "format" not in members or members["format"].value != limits.FORMAT:
         fix = f'an effect program has "format": "{limits.FORMAT}"'
         raise ProgramError("format", "not an effect program", fix)
-    if (version := members.get("version")) is None or version.number() == limits.VERSION:
+    if (version := members.get("version")) is None or version.number() in (1, limits.VERSION):
         return
     if version.value > limits.VERSION:
         problem = f"version {version.value:g} is newer than this reader's {limits.VERSION}"
         raise version.error(problem, "upgrade effect-spec")
-    raise version.expected(str(limits.VERSION))
+    raise version.expected(f"1 or {limits.VERSION}")
+
+
+def _check_version_1(records: list[Node]) -> None:
+    for record in records:
+        for key, node in record.members().items():
+            if key in _SINCE_VERSION_2:
+                problem = f"{key!r} is a field of version 2, and this file says version 1"
+                raise node.error(problem, 'write "version": 2, or remove it')
 
 
 def _check_counts(entities: Node, stages: Node) -> None:
@@ -98,27 +112,54 @@ def _other(node: Node, own: str, names: Mapping[str, object]) -> str:
 
 def _entity(node: Node, name: str, names: Mapping[str, object], space: Space) -> Entity:
     fields = node.fields(
-        ("keypoints",), ("shape", "wall", "symmetric", "fixed", "joint", "appearance")
+        ("keypoints",),
+        ("shape", "wall", "symmetric", "fixed", "joint", "appearance", "estimated", "parts"),
     )
-    keypoints = space.keypoints(fields["keypoints"])
-    size = check_corners(keypoints, fields["keypoints"].place)
+    solid = _solid(fields, space)
     rest = _optional(
         fields,
-        shape=lambda shape: shape.choice(SHAPES, "shape"),
-        wall=space.length,
         symmetric=Node.flag,
         fixed=Node.flag,
         joint=lambda joint: _joint(joint, name, names, space),
         appearance=_appearance,
+        estimated=Node.flag,
+        parts=lambda parts: _parts(parts, solid.keypoints, space),
     )
-    entity = Entity(keypoints, **rest)
-    if entity.wall is not None:
-        if entity.shape not in HOLLOW:
+    return Entity(solid.keypoints, solid.shape, solid.wall, **rest)
+
+
+def _solid(fields: Mapping[str, Node], space: Space) -> Part:
+    """The fields that an entity and a part have in common."""
+    keypoints = space.keypoints(fields["keypoints"])
+    size = check_corners(keypoints, fields["keypoints"].place)
+    rest = _optional(fields, shape=lambda shape: shape.choice(SHAPES, "shape"), wall=space.length)
+    solid = Part(keypoints, **rest)
+    if solid.wall is not None:
+        if solid.shape not in HOLLOW:
             fix = 'remove it, or set "shape" to "vessel" or "bin"'
-            raise fields["wall"].error(f"a {entity.shape} is solid and has no wall", fix)
-        if size and entity.wall >= (half := min(size[:2]) / 2):
-            raise fields["wall"].expected(f"metres, under half the entity's width ({half:.4g})")
-    return entity
+            raise fields["wall"].error(f"a {solid.shape} is solid and has no wall", fix)
+        if size and solid.wall >= (half := min(size[:2]) / 2):
+            raise fields["wall"].expected(f"metres, under half its width ({half:.4g})")
+    return solid
+
+
+def _parts(node: Node, whole: Keypoints, space: Space) -> tuple[Part, ...]:
+    most = limits.MAX_PARTS
+    items = list(node.items(f"a list of at most {most} parts", range(most + 1)))
+    if items and space.dimensions == 2:
+        raise node.error("an entity in an image has no parts", "remove them")
+    return tuple(_part(item, Box.of(whole), space) for item in items)
+
+
+def _part(node: Node, whole: Box, space: Space) -> Part:
+    fields = node.fields(("keypoints",), ("shape", "wall"))
+    part, longest = _solid(fields, space), max(whole.size)
+    if (outside := max(map(whole.distance, part.keypoints))) > longest + slack(0):
+        raise fields["keypoints"].error(
+            f"it reaches {outside:.3f} m outside the entity's box, which is {longest:.3f} m long",
+            "write it in the program's frame, with the entity at its start, or enlarge that box",
+        )
+    return part
 
 
 def _appearance(node: Node) -> Mapping[str, Any]:
@@ -163,7 +204,7 @@ def _check_parents(entities: Mapping[str, Entity]) -> None:
 def _stage(node: Node, entities: Mapping[str, Entity], space: Space) -> Stage:
     fields = node.fields(
         ("entity", "contact", "terminal"),
-        ("track", "relative_to", "release", "dwell_s", "tolerance"),
+        ("track", "relative_to", "release", "dwell_s", "tolerance", "binding"),
     )
     name = fields["entity"].choice(entities, "entity")
     if entities[name].fixed:
@@ -184,6 +225,7 @@ def _stage(node: Node, entities: Mapping[str, Entity], space: Space) -> Stage:
         release=Node.flag,
         dwell_s=_dwell,
         tolerance=space.length,
+        binding=Node.flag,
     )
     return Stage(name, contact, frame(fields["terminal"]), **rest)
 

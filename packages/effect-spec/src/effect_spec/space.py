@@ -65,4 +65,4 @@ class Space(NamedTuple):
         return tuple(map(self.point, node.items(f"{count} points, {what}", [count])))
 
     def keypoints(self, node: Node) -> Keypoints:
-        return self.points(node, 2**self.dimensions, "the corners of the entity's box")
+        return self.points(node, 2**self.dimensions, "the corners of its box")

@@ -11,7 +11,7 @@ from . import joints
 from .box import Box
 from .corners import slack
 from .errors import member
-from .motion import Motion, tidy
+from .motion import Motion, parts_at, tidy
 from .program import Keypoints, Point, Program
 from .vectors import mean
 
@@ -40,6 +40,8 @@ def facts(program: Program) -> dict[str, Any]:
             "size": list(tidy(Box.of(entity.keypoints).size[: 2 if flat else 3])),
             "fixed": entity.fixed,
             "joint": entity.joint and entity.joint.type,
+            "estimated": entity.estimated,
+            "parts": len(entity.parts),
         }
         for name, entity in program.entities.items()
     }
@@ -67,6 +69,8 @@ def describe(program: Program) -> str:
     for name, entity in data["entities"].items():
         size = numbers(*entity["size"], between=" x ")
         extra = ", fixed" * entity["fixed"] + f", on a {entity['joint']}" * bool(entity["joint"])
+        extra += f", in {entity['parts']} part{'s' * (entity['parts'] > 1)}" * bool(entity["parts"])
+        extra += ", estimated" * entity["estimated"]
         at = numbers(*entity["centre"])
         lines.append(f"  {name:{width}}  {entity['shape']:8}  {size}  at ({at}){extra}")
     for index, stage in enumerate(data["stages"]):
@@ -75,6 +79,7 @@ def describe(program: Program) -> str:
         track = f"{stage['frames']} frames, {numbers(stage['path_length'])} {unit} long"
         if stage["rise"]:
             track += f", rising {numbers(stage['rise'])}"
+        track += ", binding" * stage["binding"]
         drift = f", drifting {numbers(stage['drift'])}" * bool(stage["drift"])
         end = [f"within {stage['tolerance']:.3g}"] if stage["tolerance"] else []
         end += [f"wait {stage['dwell_s']:g} s"] * bool(stage["dwell_s"])
@@ -101,7 +106,9 @@ def warnings(program: Program) -> list[str]:
         place, name, start = f"stages[{index}]", repr(stage.entity), now[stage.entity]
         box, joint = Box.of(start), program.entities[stage.entity].joint
         noise = slack(sum(box.size) / 3)
-        if (outside := box.distance(mean(stage.contact.points))) > _HANDLE:
+        parts = [Box.of(part.keypoints) for part in parts_at(program.entities[stage.entity], start)]
+        outside = min(each.distance(mean(stage.contact.points)) for each in (box, *parts))
+        if outside > _HANDLE:
             found.append(f"{place}.contact: it is {outside:.3f} m outside {name}")
         if (depth := table - min(point[2] for point in stage.terminal)) > noise:
             found.append(f"{place}.terminal: {name} ends {depth:.3f} m below the table")
@@ -156,6 +163,7 @@ def _stage_facts(program: Program, index: int) -> dict[str, Any]:
         "end": _centre(stage.terminal),
         "turn_degrees": round(degrees(hypot(*Motion.between(start, stage.terminal).turn)), 3),
         "frames": len(stage.track),
+        "binding": stage.binding,
         "path_length": round(sum(map(dist, path, path[1:])), 9),
         "rise": round(max(point[2] for point in path) - path[0][2], 9),
         "relative_to": stage.relative_to,

@@ -7,7 +7,7 @@ from dataclasses import fields, is_dataclass
 from typing import Any
 
 from .frozen import thaw
-from .limits import FORMAT, VERSION
+from .limits import FORMAT
 from .program import Program
 
 __all__ = ["to_dict"]
@@ -17,7 +17,7 @@ _FIRST = ("name", "frame", "table_z", "entity", "contact", "track")
 
 def to_dict(program: Program) -> dict[str, Any]:
     """Fresh dicts and lists, as in a file. Optional fields at their default are left out."""
-    return {"format": FORMAT, "version": VERSION, **_record(program)}
+    return {"format": FORMAT, "version": program.version, **_record(program)}
 
 
 def _record(record: Any) -> dict[str, Any]:

@@ -5,6 +5,7 @@ its origin midway between the finger pads, z pointing out of the palm and y alon
 which the fingers close.
 """
 
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -28,6 +29,7 @@ __all__ = [
     "SetupError",
     "StopError",
     "Target",
+    "require_measured",
     "require_metres",
 ]
 
@@ -136,3 +138,13 @@ class Policy(Protocol):
     """If it also has `connect(program, robot)`, the loop calls that before any motion."""
 
     def plan(self, observation: Observation) -> Plan: ...
+
+
+def require_measured(program: Program) -> None:
+    """A real arm does not move on estimated sizes."""
+    if names := [name for name, entity in program.entities.items() if entity.estimated]:
+        sizes = " ".join(f"--size {shlex.quote(name)} METRES" for name in names)
+        raise SetupError(
+            f"the size and place of {', '.join(map(repr, names))} are estimates, which a real arm "
+            f"does not move on. Compile the recording again with depth, or with `{sizes}`"
+        )

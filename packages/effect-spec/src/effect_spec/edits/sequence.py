@@ -10,7 +10,7 @@ from typing import Any
 from .. import joints
 from ..corners import check_corners, slack
 from ..errors import EditError, ProgramError, member
-from ..motion import Motion, tidy
+from ..motion import Motion, parts_at, tidy
 from ..program import Entity, Program, Stage
 from .blending import follow
 from .checks import checked, stage_index
@@ -28,7 +28,10 @@ def starting_at(program: Program, index: int) -> Program:
             position = joints.positions(done, name, joint)[-1]
             low, high = tidy([limit - position for limit in joint.range])
             joint = replace(joint, range=(min(low, 0.0), max(high, 0.0)))
-        entities[name] = replace(program.entities[name], keypoints=keypoints, joint=joint)
+        parts = parts_at(program.entities[name], keypoints)
+        entities[name] = replace(
+            program.entities[name], keypoints=keypoints, parts=parts, joint=joint
+        )
     rest = replace(program, entities=entities, stages=program.stages[index:])
     return _on_table(rest, program.table_height)
 
@@ -101,7 +104,13 @@ def _same(name: str, kept: Entity, other: Entity) -> Entity:
             fix = f"transform one program onto the other, or {fix}"
             raise EditError(place, "its joint is somewhere else in the next program", fix)
         joint = replace(joint, extensions=_merged(joint.extensions, other.joint.extensions))
-    return replace(kept, joint=joint, extensions=_merged(kept.extensions, other.extensions))
+    return replace(
+        kept,
+        joint=joint,
+        extensions=_merged(kept.extensions, other.extensions),
+        estimated=kept.estimated or other.estimated,
+        parts=kept.parts or parts_at(other, kept.keypoints),
+    )
 
 
 def _merged(kept: Mapping[str, Any] | None, other: Mapping[str, Any] | None) -> Any:

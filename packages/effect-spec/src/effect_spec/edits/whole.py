@@ -49,7 +49,8 @@ def drop_track(program: Program, stage: int | None = None) -> Program:
     """Keep only where a stage ends, and leave the path to the executor. By default, every stage."""
     only = None if stage is None else stage_index(program, stage)
     stages = (
-        replace(s, track=()) if only in (None, i) else s for i, s in enumerate(program.stages)
+        replace(s, track=(), binding=False) if only in (None, i) else s
+        for i, s in enumerate(program.stages)
     )
     return replace(program, stages=tuple(stages))
 
@@ -58,4 +59,5 @@ def _moved(entity: Entity, motion: Motion) -> Entity:
     joint = entity.joint
     if joint:
         joint = replace(joint, axis=motion.direction(joint.axis), origin=motion.point(joint.origin))
-    return replace(entity, keypoints=motion.points(entity.keypoints), joint=joint)
+    keypoints, parts = motion.points(entity.keypoints), motion.parts(entity.parts)
+    return replace(entity, keypoints=keypoints, parts=parts, joint=joint)

@@ -16,7 +16,7 @@ from pewam_control.franka.files import Files, check_files
 from pewam_control.franka.library import franky
 from pewam_control.franka.ramp import cruise
 from pewam_control.percentiles import median_and_p99
-from pewam_control.protocols import Policy, Settings, SetupError
+from pewam_control.protocols import Policy, Settings, SetupError, require_measured
 
 __all__ = ["describe", "run_command"]
 
@@ -26,6 +26,7 @@ _RUNS = Path("runs")
 
 
 def run_command(args: argparse.Namespace, program: Program, policy: Policy) -> Report:
+    require_measured(program)
     cell = load_cell(args.cell or Path("cell.toml"))
     inputs = [args.program or args.example, *(c.calibration for c in cell.cameras.values())]
     check_files(args.log, args.episode, args.video, inputs)

@@ -23,7 +23,7 @@ from pewam_control.franka.library import franky
 from pewam_control.franka.robot import Franka
 from pewam_control.franka.sight import Sight
 from pewam_control.geometry import Array, angle, norm
-from pewam_control.protocols import Policy, SetupError, require_metres
+from pewam_control.protocols import Policy, SetupError, require_measured, require_metres
 
 __all__ = ["Check", "Session"]
 
@@ -49,8 +49,9 @@ class Session(ExitStack):
 
     def __init__(self, cell: Cell, program: Program, opener: Opener | None = None) -> None:
         super().__init__()
-        franky()
         require_metres(program)
+        require_measured(program)
+        franky()
         if not any(camera.calibration for camera in cell.cameras.values()):
             raise SetupError("no camera in the cell has a calibration; see `pewam-franka template`")
         self.cell, self.program, self._opener = cell, program, opener

@@ -1,9 +1,10 @@
-"""An entity's solid parts, in its own frame, from its box and its shape."""
+"""An entity's solid parts, in its own frame, from its shape or from the parts that it lists."""
 
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+import effect_spec
 import numpy as np
 from effect_spec import Entity, Program
 from effect_spec.program import HOLLOW, ROUND
@@ -31,28 +32,43 @@ def box_of(keypoints: object) -> Box:
     return box._replace(half=np.maximum(box.half, _THINNEST))
 
 
-def wall_of(entity: Entity, half: Array) -> float:
+def wall_of(entity: Entity | effect_spec.Part, half: Array) -> float:
     return min(entity.wall or _DEFAULT_WALL, 0.8 * float(half.min()))
 
 
 def parts_of(program: Program, name: str) -> list[Part]:
+    """The convex pieces whose union is the entity, in the frame of its own box."""
     entity = program.entities[name]
-    half = box_of(entity.keypoints).half
-    pinches = list(_pinches(program, name))
-    if entity.shape in HOLLOW:
-        wall = wall_of(entity, half)
+    whole, pinches = box_of(entity.keypoints), list(_pinches(program, name))
+    pinch = pinches[0].mean(0) if pinches else UP
+    if not entity.parts:
+        pieces = _pieces(entity, whole.half, pinch, list(_drawer_slots(program, name)))
+        return pieces + [Part(box) for points in pinches for box in _handle(points, whole.half)]
+    parts = []
+    for part in entity.parts:
+        own = box_of(whole.to_own(np.array(part.keypoints)))
+        for box, is_round in _pieces(part, own.half, own.to_own(pinch), []):
+            placed = Box(own.from_own(box.centre), own.rotation @ box.rotation, box.half)
+            parts.append(Part(placed, is_round))
+    return parts
+
+
+def _pieces(
+    solid: Entity | effect_spec.Part, half: Array, pinch: Array, slots: list[tuple[Array, Array]]
+) -> list[Part]:
+    """One shape, about the origin."""
+    if solid.shape in HOLLOW:
+        wall = wall_of(solid, half)
         floor = Box(UP * (wall / 2 - half[2]), _EYE, np.array([*half[:2] - wall / 4, wall / 2]))
-        if entity.shape == "vessel":
-            sides = _facets(half, wall, pinches[0].mean(0) if pinches else UP)
+        if solid.shape == "vessel":
+            sides = _facets(half, wall, pinch)
         else:
             inner = half - [wall, wall, 0]
             sides = _carve((np.array([*-half[:2], wall / 2 - half[2]]), half), [(-inner, inner)])
-        parts = [Part(floor, entity.shape in ROUND), *map(Part, sides)]
-    elif entity.shape in ROUND:
-        parts = [Part(Box(np.zeros(3), _EYE, half), round=True)]
-    else:
-        parts = [Part(box) for box in _carve((-half, half), list(_drawer_slots(program, name)))]
-    return parts + [Part(box) for points in pinches for box in _handle(points, half)]
+        return [Part(floor, solid.shape in ROUND), *map(Part, sides)]
+    if solid.shape in ROUND:
+        return [Part(Box(np.zeros(3), _EYE, half), round=True)]
+    return [Part(box) for box in _carve((-half, half), slots)]
 
 
 def _pinches(program: Program, name: str) -> Iterator[Array]:
