@@ -1,6 +1,8 @@
 """Only development start states are run here."""
 
+import gc
 import importlib.util
+import weakref
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from pewam_bench.benchmark import Start
 from pewam_bench.libero.robot import LiberoRobot
 from pewam_bench.libero.tasks import Task
 from pewam_bench.libero.variations import edit_gains
+from pewam_bench.libero.world import shared_world
 from pewam_bench.registry import find_benchmark
 from pewam_control import loop
 from pewam_control.geometry import angle, from_rotvec
@@ -81,6 +84,25 @@ def test_an_episode_does_not_depend_on_the_one_before():
         assert len(list(trial.replay())) == len(BOWL.demos()[0].actions)
         ends.append(trial.world.data.qpos.copy())
     np.testing.assert_array_equal(*ends)
+
+
+def test_a_process_keeps_one_world_and_each_camera_has_depth():
+    from pewam_bench.libero.pixels import _camera
+
+    held, depths = [], []
+    gc.disable()
+    try:
+        for index in (0, 2, 8, 1):
+            world = shared_world(Task("goal", index))
+            view = _camera(world).views(world.data.qpos, 0.0, np.random.default_rng(0))[0]
+            depths.append(np.median(view.frame.depth))
+            held += [weakref.ref(world.env), weakref.ref(_camera(world))]
+            del world
+        assert [each() is not None for each in held] == [False] * 6 + [True] * 2
+    finally:
+        gc.enable()
+    assert 0.7 < depths[0] < 1.2
+    assert depths == pytest.approx([depths[0]] * 4, abs=0.02)
 
 
 def test_the_push_is_5_cm_at_step_16():

@@ -4,10 +4,9 @@ The state gives one thing: the two boxes that a person would draw on the demonst
 frame, round the object and round where it goes. A run has no prompt at all.
 """
 
-import functools
 from collections.abc import Sequence
-from contextlib import closing
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from effect_perception import compile_program
@@ -24,7 +23,7 @@ from pewam_bench.compiling import refusal_is_no_program
 from pewam_bench.libero.demonstrations import record
 from pewam_bench.libero.tasks import Task
 from pewam_bench.libero.trial import LiberoTrial
-from pewam_bench.libero.world import World
+from pewam_bench.libero.world import World, shared_world
 from pewam_bench.prompts import box_round
 
 __all__ = ["PixelsTrial"]
@@ -33,15 +32,15 @@ _MOUNT = Mount(eye=np.array([1.256, 0.0, 0.736]), target=np.array([0.55, 0.0, 0.
 """Across the table from the arm, like LIBERO's own camera, but far enough to see all of it."""
 _EVERY = 3
 """Steps between the frames of a run. The demonstration has a frame for each step."""
+_cameras: WeakKeyDictionary[World, DepthCameras] = WeakKeyDictionary()
 
 
 def _camera(world: World) -> DepthCameras:
-    camera = DepthCameras(world.model, {"front": _MOUNT}, origin=world.scene.origin)
-    camera.screen.options.geomgroup[0] = 0  # The collision shapes.
-    return camera
-
-
-_live_camera = functools.lru_cache(maxsize=2)(_camera)
+    """It lasts as long as the world does."""
+    if world not in _cameras:
+        _cameras[world] = DepthCameras(world.model, {"front": _MOUNT}, origin=world.scene.origin)
+        _cameras[world].screen.options.geomgroup[0] = 0  # The collision shapes.
+    return _cameras[world]
 
 
 @compiled_once
@@ -52,18 +51,18 @@ def _filmed(task: Task, official: Path | None) -> Program:
         segmenter = Sam()
     except InputError as error:
         raise SetupError(str(error)) from error
-    world, rng = World(task), np.random.default_rng(0)
+    world, rng = shared_world(task), np.random.default_rng(0)
     states: list[Array] = []
     _, truth = record(task, world, official, states)
     stage = compile_program(truth).stages[0]
-    with closing(_camera(world)) as camera:
-        first = camera.views(states[0], 0.0, rng)[0]
-        names = filter(None, (stage.entity, stage.relative_to))
-        prompts = {name: Prompt(box=box_round(truth.tracks[name][0], first)) for name in names}
-        frames = (camera.views(qpos, STEP_S * i, rng)[0].frame for i, qpos in enumerate(states))
-        pose = Camera(first.base_from_camera)
-        with refusal_is_no_program():
-            compiled = compile_recording(frames, prompts, pose, name=task.name, segmenter=segmenter)
+    camera = _camera(world)
+    first = camera.views(states[0], 0.0, rng)[0]
+    names = filter(None, (stage.entity, stage.relative_to))
+    prompts = {name: Prompt(box=box_round(truth.tracks[name][0], first)) for name in names}
+    frames = (camera.views(qpos, STEP_S * i, rng)[0].frame for i, qpos in enumerate(states))
+    pose = Camera(first.base_from_camera)
+    with refusal_is_no_program():
+        compiled = compile_recording(frames, prompts, pose, name=task.name, segmenter=segmenter)
     return compiled.program
 
 
@@ -98,4 +97,4 @@ class PixelsTrial(LiberoTrial):
         if self._steps < self._due:
             return []
         self._due = self._steps + _EVERY
-        return _live_camera(self.world).views(self.world.data.qpos, self._clock(), self._rng)
+        return _camera(self.world).views(self.world.data.qpos, self._clock(), self._rng)

@@ -16,21 +16,16 @@ from pewam_bench.compiling import refusal_is_no_program
 from pewam_bench.libero.demonstrations import record
 from pewam_bench.libero.robot import LiberoRobot
 from pewam_bench.libero.tasks import DEV_STARTS, REPORTED_STARTS, Demo, Task
-from pewam_bench.libero.world import World
+from pewam_bench.libero.world import World, shared_world
 
 __all__ = ["LiberoTrial"]
 
 _FINAL_STEPS = 10
 
 
-@functools.lru_cache(maxsize=2)
-def _world(task: Task, arm: str) -> World:
-    return World(task, arm)
-
-
 @compiled_once
 def _compiled(task: Task, official: Path | None) -> tuple[Demo, Program]:
-    demo, recording = record(task, _world(task, "panda"), official)
+    demo, recording = record(task, shared_world(task), official)
     with refusal_is_no_program():
         return demo, compile_program(recording, name=task.name)
 
@@ -48,7 +43,7 @@ class LiberoTrial(Trial):
         self._demo, self.program = _compiled(task, start.demos)
         self._source = task, start.demos
         self.seed = (DEV_STARTS if start.dev else REPORTED_STARTS)[start.index]
-        self.world = _world(task, arm)
+        self.world = shared_world(task, arm)
         self.world.reset(task.start_states()[self.seed], self.seed)
         self.robot, self.scene = LiberoRobot(self.world), self.world.scene
         self.max_steps = self._steps_left = task.max_steps

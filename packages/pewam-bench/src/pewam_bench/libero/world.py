@@ -1,6 +1,9 @@
 """One LIBERO task with one arm: its simulator, its scene and its success predicate."""
 
+import ctypes
 import functools
+import gc
+import platform
 from typing import Any
 
 import mujoco
@@ -13,7 +16,7 @@ from pewam_bench.libero.install import environments
 from pewam_bench.libero.stepping import Stepper
 from pewam_bench.libero.tasks import Task
 
-__all__ = ["ARMS", "OPEN_HAND", "World"]
+__all__ = ["ARMS", "OPEN_HAND", "World", "shared_world"]
 
 ARMS = {"panda": "Panda", "iiwa": "IIWA", "kinova3": "Kinova3", "ur5e": "UR5e"}
 OPEN_HAND: Array = np.array([0, 0, 0, 0, 0, 0, -1.0])
@@ -34,12 +37,20 @@ def _mount(arm: str) -> None:
         robosuite.robots.ROBOT_CLASS_MAPPING[f"Mounted{arm}"] = robosuite.robots.SingleArm
 
 
+def _free_old_worlds() -> None:
+    """Each is a reference cycle round 300 MB that Python does not count, and glibc keeps."""
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 class World:
     """Making one takes seconds; resetting it, milliseconds. Every arm has the Panda's gripper."""
 
     stepper: Stepper
 
     def __init__(self, task: Task, arm: str = "panda") -> None:
+        _free_old_worlds()
         wrapper = environments().env_wrapper
         _mount(ARMS[arm])
         self.arm = arm
@@ -114,3 +125,14 @@ class World:
             if not (contacts.dist[own] < -_OVERLAP).any():
                 return np.asarray(shift)
         raise RuntimeError(f"each of the {len(shifts)} shifts puts {entity!r} inside something")
+
+
+_latest: dict[tuple[Task, str], World] = {}
+
+
+def shared_world(task: Task, arm: str = "panda") -> World:
+    """The one world that a process keeps. The last is let go before the next is made."""
+    if (task, arm) not in _latest:
+        _latest.clear()
+        _latest[task, arm] = World(task, arm)
+    return _latest[task, arm]

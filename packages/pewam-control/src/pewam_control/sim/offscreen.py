@@ -5,6 +5,7 @@ import importlib
 import os
 import sys
 import warnings
+import weakref
 from typing import Any
 
 import mujoco
@@ -14,6 +15,13 @@ from pewam_control.geometry import Array
 from pewam_control.protocols import SetupError
 
 __all__ = ["Offscreen"]
+
+_dropped: list[tuple[Any, mujoco.MjrContext]] = []
+"""The contexts of screens that were collected unclosed, to be freed when the next is made.
+
+MuJoCo's finaliser deletes its buffers from whichever OpenGL context is current, which blanks
+another screen. A collection can come in the middle of a draw, so nothing is freed then.
+"""
 
 
 def _open_gl(width: int, height: int) -> Any:
@@ -31,10 +39,18 @@ def _open_gl(width: int, height: int) -> Any:
     return context
 
 
+def _free(gl: Any, context: mujoco.MjrContext) -> None:
+    gl.make_current()
+    context.free()
+    gl.free()
+
+
 class Offscreen:
     """`update` fills `scene`, which has room for `spare` more geoms; `draw` draws it."""
 
     def __init__(self, model: mujoco.MjModel, width: int, height: int, spare: int = 0) -> None:
+        while _dropped:
+            _free(*_dropped.pop())
         self._model = model
         model.vis.global_.offwidth, model.vis.global_.offheight = width, height
         try:
@@ -46,6 +62,7 @@ class Offscreen:
                 "system library (`sudo apt-get install libosmesa6`) and leave MUJOCO_GL unset or "
                 f"set it to osmesa. The cause: {error}"
             ) from error
+        self._unclosed = weakref.finalize(self, _dropped.append, (self._gl, self._context))
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
         self._viewport = mujoco.MjrRect(0, 0, width, height)
         self.scene = mujoco.MjvScene(model, model.ngeom + model.nsite + spare)
@@ -53,10 +70,8 @@ class Offscreen:
         self.options.sitegroup[:] = 0
 
     def close(self) -> None:
-        if self._gl is not None:
-            self._gl.make_current()
-            self._context.free()
-            self._gl.free()
+        if self._unclosed.detach():
+            _free(self._gl, self._context)
             self._gl = None
 
     def update(self, data: mujoco.MjData, qpos: Array, view: mujoco.MjvCamera) -> None:

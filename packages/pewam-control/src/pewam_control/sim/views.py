@@ -1,6 +1,5 @@
 """The two views of the `paper` preset, drawn from any MuJoCo model's own cameras."""
 
-import weakref
 from collections.abc import Sequence
 
 import mujoco
@@ -27,7 +26,6 @@ class Views:
         self._ids = [model.camera(name).id for name in names]
         self._screen = Offscreen(model, size, size)
         self._screen.options.geomgroup[list(hidden)] = 0
-        weakref.finalize(self, self._screen.close)
 
     def __call__(self) -> Array:
         view, pictures = mujoco.MjvCamera(), []

@@ -1,0 +1,25 @@
+import gc
+from contextlib import closing
+
+import mujoco
+import pytest
+from pewam_control.sim.offscreen import Offscreen
+
+_BALL = """<mujoco><visual><quality offsamples="0"/></visual>
+<worldbody><geom size="0.1"/></worldbody></mujoco>"""
+
+
+@pytest.mark.parametrize("closed", [True, False])
+def test_a_screen_that_is_let_go_leaves_anothers_depth_alone(closed):
+    model, view = mujoco.MjModel.from_xml_string(_BALL), mujoco.MjvCamera()
+    view.distance = 1.0
+    first = Offscreen(model, 32, 32)
+    with closing(Offscreen(model, 32, 32)) as second:
+        if closed:
+            first.close()
+        del first
+        gc.collect()
+        second.update(mujoco.MjData(model), model.qpos0, view)
+        assert second.draw()[1][16, 16] == pytest.approx(0.9, abs=0.01)
+        Offscreen(model, 32, 32).close()
+        assert second.draw()[1][16, 16] == pytest.approx(0.9, abs=0.01)
