@@ -1,76 +1,114 @@
-"""A hand and forearm of capsules, and how it acts out a program."""
+"""A hand of an adult's proportions, with five jointed fingers, nails, a forearm and a sleeve."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from effect_spec import Program
-from pewam_control.geometry import Array, Box, cross, norm, unit
-from pewam_control.sim.shapes import box_of
+from pewam_control.geometry import Array, cross, dot, norm, unit
 
-__all__ = ["BONES", "Moment", "acted", "bones_of"]
+__all__ = ["BONES", "FINGER_RADIUS", "Bone", "Grip", "bones_of", "square_to"]
 
-_FINGER = 0.0085
-BONES = (*[(_FINGER, 0.042), (0.01, 0.05)] * 4, (0.026, 0.05), (0.026, 0.05), (0.028, 0.35))
-"""Each capsule's radius and length: a thumb and three fingers, the palm, the forearm."""
-_PHASES = np.cumsum([0, 0.3, 0.8, 0.2, 1.6, 0.2, 0.7, 0.3])
-"""A stage in seconds: waiting, reaching, closing, moving, opening, leaving, waiting."""
+FINGER_RADIUS = 0.008
 
 
-class Moment(NamedTuple):
-    keypoints: dict[str, Array]
-    tips: Array
-    """Where the thumb and the fingers press, shape (2, 3)."""
-    approach: Array
+class Bone(NamedTuple):
+    """It runs along its own z, and its own x points out of the back of the hand."""
+
+    radius: float
+    length: float
+    kind: str = "skin"
+    """Or "tip", which has a nail, or "sleeve"."""
 
 
-def bones_of(moment: Moment, shoulder: Array) -> Array:
-    """Each capsule's first end and its direction, shape (bones, 2, 3)."""
-    middle, up = moment.tips.mean(0), -moment.approach
-    closing = unit(moment.tips[1] - moment.tips[0])
-    side, half = cross(up, closing), norm(moment.tips[1] - middle) + _FINGER
-    knuckles, bones = middle + 0.095 * up, []
-    for sign, offset in (-1, 0.0), (1, -0.018), (1, 0.0), (1, 0.018):
-        tip = middle + sign * half * closing + offset * side
-        lean = unit(up + 0.2 * sign * closing)
-        joint = tip + BONES[0][1] * lean
-        bones += [(tip, lean), (joint, unit(knuckles + offset * side - joint))]
-    arm = unit(shoulder - knuckles)
-    bones += [(knuckles + offset * side, unit(arm + up)) for offset in (-0.014, 0.014)]
-    return np.array([*bones, (knuckles + 0.05 * unit(arm + up), arm)])
+class Grip(NamedTuple):
+    """A hand about the point between its thumb and its fingers."""
+
+    centre: Array
+    axes: Array
+    """Columns: from thumb to fingers, from index to little finger, from fingertips to wrist."""
+    gap: float
+    """Between the thumb's pad and the fingers'."""
+    pushing: bool = False
 
 
-def _eased(share: float) -> float:
-    share = min(max(share, 0.0), 1.0)
-    return share**3 * (10 - 15 * share + 6 * share**2)
+# In the grip's axes, in metres: the thumb, then the index to the little finger.
+_WRIST = np.array([-0.035, 0.014, 0.135])
+_ROOTS = np.array([[-0.036, -0.004, 0.112], *([-0.03, y, 0.128] for y in (0, 0.01, 0.02, 0.029))])
+_KNUCKLES = np.array(
+    [
+        _ROOTS[0],
+        [0.018, -0.015, 0.07],
+        [0.023, 0.006, 0.07],
+        [0.02, 0.026, 0.073],
+        [0.012, 0.044, 0.08],
+    ]
+)
+_TIP_OFFSETS = np.array(
+    [[0, -0.004, 0], [0, -0.01, 0], [0, 0.01, -0.002], [0.004, 0.033, 0.004], [0.008, 0.058, 0.022]]
+)
+_LENGTHS = np.outer([0.118, 0.088, 0.096, 0.09, 0.072], [0.47, 0.3, 0.23])
+_RADII = np.outer([1.2, 1, 1.02, 0.96, 0.86], [0.0098, 0.0088, FINGER_RADIUS])
+_RADII[0, 0] = 0.016
+_BULGES = np.array([[-1, -0.6, 0], *[[1, 0, 0.3]] * 4])
+_BENDS = np.linspace(1.7, 0, 35)
+_PALM_RADIUS, _FOREARM = 0.0135, 0.09
+
+BONES = (
+    *(
+        Bone(_RADII.item(index), _LENGTHS.item(index), "tip" if index[1] == 2 else "skin")
+        for index in np.ndindex(5, 3)
+    ),
+    *(Bone(_PALM_RADIUS, float(length)) for length in norm(_KNUCKLES - _ROOTS)[1:]),
+    Bone(0.013, 0.042),
+    *[Bone(0.019, _FOREARM)] * 3,
+    Bone(0.03, 0.12),
+    Bone(0.041, 0.5, "sleeve"),
+)
+"""Each finger's three, the palm's four, the thumb's web, the wrist's three, and the arm."""
 
 
-def acted(
-    program: Program, shoulder: Array, seconds: float | None, rate: float
-) -> Iterator[Moment]:
-    """One moment for each frame. `seconds` stretches or squeezes the whole."""
-    natural = float(_PHASES[-1]) * len(program.stages)
-    for time in np.linspace(0, natural, round((seconds or natural) * rate), endpoint=False):
-        index, own = int(time // _PHASES[-1]), time % _PHASES[-1]
-        _, reach, close, move, release, leave, _ = map(
-            _eased, (own - _PHASES[:-1]) / np.diff(_PHASES)
-        )
-        stage, before = program.stages[index], program.keypoints_before(index)
-        path = np.array([before[stage.entity], *stage.track, stage.terminal])
-        step, share = divmod(min(move, 1 - 1e-9) * (len(path) - 1), 1)
-        start = box_of(path[0])
-        pose = Box.of((1 - share) * path[int(step)] + share * path[int(step) + 1])
-        pose = pose._replace(half=start.half)
-        tips = pose.from_own(start.to_own(np.array(stage.contact.points)))
-        approach = pose.rotation @ start.rotation.T @ np.array(stage.contact.approach)
-        slack = 1 - close + release
-        if stage.contact.mode == "push":
-            back = unit((tips.mean(0) - pose.centre) * [1, 1, 0])
-            # The fingers press, and the thumb rests behind them.
-            tips = tips.mean(0) + np.outer([0.019, 0.017], back) + 0.02 * slack * back
-        else:
-            tips = tips + 0.012 * slack * np.outer([-1, 1], unit(tips[1] - tips[0]))
-        away = 1 - reach + leave
-        tips = tips - 0.16 * away * approach + 0.6 * away**2 * (shoulder - tips.mean(0))
-        keypoints = {name: np.array(points) for name, points in before.items()}
-        yield Moment(keypoints | {stage.entity: pose.keypoints()}, tips, approach)
+def square_to(vector: Array, axis: Array) -> Array:
+    """The direction of what is left of `vector` without its part along a unit `axis`."""
+    return unit(vector - dot(vector, axis)[..., None] * axis)
+
+
+def _finger(knuckle: Array, tip: Array, lengths: Array, bulge: Array) -> list[Array]:
+    """Each bone's start, direction and back, with both joints bent alike to reach the tip."""
+    chords = np.exp(-1j * np.outer(_BENDS, range(3))) @ lengths
+    bend = np.interp(norm(tip - knuckle), np.abs(chords), _BENDS)
+    ways = np.exp(-1j * bend * np.arange(3))
+    ways = ways * np.exp(-1j * np.angle(ways @ lengths))
+    along = unit(tip - knuckle)
+    plane = np.array([along, square_to(bulge, along)])
+    directions, backs = (np.column_stack([w.real, w.imag]) @ plane for w in (ways, 1j * ways))
+    # The chain hangs from its tip, so that the pad is on the object even at full stretch.
+    starts = tip - np.cumsum((directions * lengths[:, None])[::-1], axis=0)[::-1]
+    return list(np.stack([starts, directions, backs], axis=1))
+
+
+def bones_of(grip: Grip, shoulder: Array) -> tuple[Array, Array]:
+    """Each bone's first end, and its rotation."""
+    tips = _TIP_OFFSETS.copy()
+    if grip.pushing:
+        tips[0] += (-0.04, -0.03, 0.035)
+    else:
+        tips[:, 0] += (grip.gap / 2 + FINGER_RADIUS) * np.array([-1, 1, 1, 1, 1])
+    own = [
+        bone
+        for finger in zip(_KNUCKLES, tips, _LENGTHS, _BULGES, strict=True)
+        for bone in _finger(*finger)
+    ]
+    back, across = np.array([0.8, 0, 0.6]), np.array([0.0, 1, 0])
+    own += [
+        np.array([a, unit(b - a), back]) for a, b in zip(_ROOTS[1:], _KNUCKLES[1:], strict=True)
+    ]
+    web = (_ROOTS[1] + _KNUCKLES[1]) / 2
+    own.append(np.array([web, unit(own[1][0] - web), -across]))
+
+    straight = unit(_WRIST - _KNUCKLES[2])
+    arm = unit(unit((shoulder - grip.centre) @ grip.axes - _WRIST) + 0.4 * straight)
+    wide = square_to(across, arm)
+    own += [np.array([_WRIST + side * wide, arm, cross(wide, arm)]) for side in (-0.008, 0, 0.008)]
+    own += [np.array([_WRIST + at * arm, arm, cross(wide, arm)]) for at in (0.075, 0.19)]
+    starts, directions, backs = (np.array(own) @ grip.axes.T).swapaxes(0, 1)
+    backs = square_to(backs, directions)
+    return grip.centre + starts, np.stack([backs, cross(directions, backs), directions], axis=-1)
