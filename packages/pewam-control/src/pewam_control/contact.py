@@ -23,7 +23,14 @@ from pewam_control.geometry import (
 from pewam_control.pointer import Path
 from pewam_control.protocols import Limits, RobotState
 
-__all__ = ["ContactAnchor", "LiveContact", "hand_rotation", "lean_away", "push_standoff"]
+__all__ = [
+    "ContactAnchor",
+    "LiveContact",
+    "hand_rotation",
+    "lean_away",
+    "lean_limited",
+    "push_standoff",
+]
 
 _LEAN = 0.2
 _SPINS = np.radians([0, 60, -60, 150, -120])
@@ -67,7 +74,7 @@ def _level(direction: Array) -> Array:
     return unit(direction * FLAT + [1e-6, 0, 0])
 
 
-def _lean_limited(direction: Array, height: float) -> Array:
+def lean_limited(direction: Array, height: float) -> Array:
     """The nearest way for the hand to point that keeps the wrist off the table."""
     most = np.interp(height, [0.02, 0.10], [0.6, 1.75])
     if -direction[2] >= np.cos(most):
@@ -112,7 +119,7 @@ class ContactAnchor:
         leaning = standing if lean is None else lean @ standing
         approach = leaning @ unit(np.array(contact.approach, dtype=float))
         middle = live.from_own(self.own_middle)
-        facing = _lean_limited(approach, middle[2] - table_z - 0.1 * self._slides)
+        facing = lean_limited(approach, middle[2] - table_z - 0.1 * self._slides)
         axis = leaning @ unit(span)
         if self.width < 0.002 or abs(dot(axis, facing)) > 0.95:
             axis = cross(facing, limits.mid_wrist[:, 0] + 0.5 * UP)

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 
 import mujoco
 import numpy as np
-from effect_spec import Program, edits, summary
+from effect_spec import Program, summary
 
 from pewam_control.geometry import UP, Array, cross, norm
-from pewam_control.protocols import STEP_S, Limits, RobotState, SetupError, Target, require_metres
-from pewam_control.sim.arm import Arm, load_arm
+from pewam_control.protocols import STEP_S, Limits, RobotState, SetupError, Target
+from pewam_control.sim.arm import load_arm
 from pewam_control.sim.entities import FRICTION, Bodies, body_name
 from pewam_control.sim.judge import Verdict, judge
 from pewam_control.sim.layout import Layout
+from pewam_control.sim.placement import place
 from pewam_control.sim.servo import Servo
 from pewam_control.sim.shapes import box_of
 from pewam_control.sim.views import Views
@@ -61,7 +62,7 @@ class Simulation:
         if seed < 0:
             raise SetupError(f"seed is {seed}, but must be 0 or more")
         self.arm = load_arm(str(robot))
-        self.program = program = _placed(program, self.arm)
+        self.program = program = place(program, self.arm)
         written = np.array([entity.keypoints for entity in program.entities.values()])
         table = program.table_height
         home = self.arm.home(max(table + 0.3, float(written[..., 2].max()) + 0.1))
@@ -187,15 +188,3 @@ class Simulation:
         mujoco.mj_kinematics(model, data)
         self.pushed_m += float(norm(data.xpos[root] - before))
         self._shoves_left -= 1
-
-
-def _placed(program: Program, arm: Arm) -> Program:
-    """A `table` program goes in front of the arm, with its table level with the arm's base."""
-    require_metres(program)
-    if program.frame == "base":
-        return program
-    ends = [(program.entities[s.entity].keypoints, s.terminal) for s in program.stages]
-    centres = np.mean(ends, axis=2).reshape(-1, 3)
-    x, y, _ = arm.shoulder - (centres.min(0) + centres.max(0)) / 2
-    shift = (float(x + 0.55 * arm.reach), float(y), -program.table_height)
-    return edits.transform(program, offset=shift, frame="base")
