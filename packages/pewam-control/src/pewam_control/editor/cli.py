@@ -3,12 +3,13 @@
 import argparse
 import signal
 import time
-from collections.abc import Sequence
-from contextlib import redirect_stdout, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout, suppress
 from functools import partial
 from importlib.util import find_spec
 from io import StringIO
 from pathlib import Path
+from threading import Thread
 
 from effect_spec import ProgramError
 from effect_spec.console import Parser, UsageError, refuse, say, within
@@ -18,12 +19,14 @@ from pewam_control.console import add_program_source
 
 __all__ = ["main"]
 
+_ENDINGS = ("SIGINT", "SIGTERM", "SIGHUP")
+
 
 def _parser() -> argparse.ArgumentParser:
     parser = Parser(
         prog="pewam-edit",
         description="Edit an effect program on a 3D page, served to this computer only.",
-        epilog="The original file is never written. Ctrl-C ends it, and keeps unsaved edits.",
+        epilog="The original file is never written. Unsaved edits are kept in NAME.unsaved.json.",
     )
     add_program_source(parser, "program")
     add = parser.add_argument
@@ -77,18 +80,30 @@ def _serve(args: argparse.Namespace) -> None:
     with redirect_stdout(StringIO()):  # viser's banner
         server = LoopbackServer(args.port)
     page = Page(server, draft, policy, args.policy, args.robot)
-    for name in ("SIGTERM", "SIGHUP"):
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), signal.default_int_handler)
-    with suppress(KeyboardInterrupt):
+    with _endings() as signals:
         say(f"Editing at {server.url} (Ctrl-C to end)")
         if not args.no_browser:
-            webbrowser.open(server.url)
-        while True:
-            time.sleep(3600)
+            Thread(target=webbrowser.open, args=(server.url,), daemon=True).start()
+        while not signals:
+            time.sleep(0.1)
     page.close()
-    kept = draft.keep_unsaved()
     with redirect_stdout(StringIO()):
         server.stop()
-    if kept:
-        say(f"pewam-edit: the unsaved edits are in {kept}", problem=True)
+    if kept := draft.keep_unsaved():
+        with suppress(OSError):  # The terminal may have been closed.
+            say(f"pewam-edit: the unsaved edits are in {kept}", problem=True)
+
+
+@contextmanager
+def _endings() -> Iterator[list[int]]:
+    """Collects the signals that end the editor, and afterwards ignores them.
+
+    A closed terminal and an impatient Ctrl-C both send several, and none may cut the ending short.
+    """
+    received: list[int] = []
+    numbers = [getattr(signal, name) for name in _ENDINGS if hasattr(signal, name)]
+    for number in numbers:
+        signal.signal(number, lambda number, _: received.append(number))
+    yield received
+    for number in numbers:
+        signal.signal(number, signal.SIG_IGN)

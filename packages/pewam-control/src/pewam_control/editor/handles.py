@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from itertools import count
 
 import numpy as np
 import viser
@@ -10,6 +9,7 @@ from effect_spec import Program, edits
 from effect_spec.edits.contact import contact_pivot
 from viser.transforms import SO3
 
+from pewam_control.editor.layer import Layer
 from pewam_control.editor.view import View
 from pewam_control.geometry import UP, Array, about_z, norm, swing, unit, yaw
 from pewam_control.sim.arm import quaternion
@@ -26,13 +26,10 @@ class Handles:
 
     def __init__(self, scene: viser.SceneApi, view: View, apply: Callable[[Edit], None]) -> None:
         self._scene, self._view, self._apply = scene, view, apply
-        # New names each time, or a browser would keep a handle where it was dragged to.
-        self._roots = (f"/handles{n}" for n in count())
-        self._root = scene.add_frame(next(self._roots), show_axes=False)
+        self._layer = Layer(scene, "handles")
 
     def draw(self, program: Program, index: int) -> None:
-        self._root.remove()
-        self._root = self._scene.add_frame(next(self._roots), show_axes=False)
+        self._layer.clear()
         stage = program.stages[index]
         terminal, joint = np.array(stage.terminal), program.entities[stage.entity].joint
         kind = joint.type if joint else None
@@ -53,7 +50,7 @@ class Handles:
         self._ring(node, 1.6, partial(edits.rotate_contact, stage=index))
 
     def _mount(self, name: str, origin: Array, axes: Array) -> str:
-        node = f"{self._root.name}/{name}"
+        node = f"{self._layer.root.name}/{name}"
         self._scene.add_frame(node, show_axes=False, position=origin, wxyz=quaternion(axes))
         return node
 

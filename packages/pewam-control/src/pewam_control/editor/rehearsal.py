@@ -9,13 +9,17 @@ import numpy as np
 import viser
 from effect_spec import Program
 
+from pewam_control.editor.impossible import impossible_stages
+from pewam_control.editor.layer import Layer
 from pewam_control.editor.meshes import add_mesh, geom_mesh
 from pewam_control.editor.view import View
-from pewam_control.geometry import Array
+from pewam_control.failure import Failure
+from pewam_control.geometry import Array, Box
 from pewam_control.loop import Step, run
 from pewam_control.protocols import STEP_S, Policy
 from pewam_control.sim import Simulation
 from pewam_control.sim.arm import quaternion
+from pewam_control.sim.shapes import box_of
 from pewam_control.sim.world import build_world
 
 __all__ = ["rehearse"]
@@ -24,20 +28,21 @@ _FIRST_HIDDEN_GROUP = 3
 
 
 class _ArmView:
-    def __init__(self, scene: viser.SceneApi, simulation: Simulation, base: Array) -> None:
+    def __init__(self, scene: viser.SceneApi, node: str, simulation: Simulation, base: Box) -> None:
         model = build_world(simulation.program, simulation.offsets, simulation.arm, visuals=True)
         self._model, self._data = model, mujoco.MjData(model)
-        self.root = scene.add_frame("/arm", show_axes=False, position=base, visible=False)
+        self.root = scene.add_frame(node, show_axes=False, visible=False)
+        self.root.position, self.root.wxyz = base.centre, quaternion(base.rotation)
         self._links: dict[int, viser.FrameHandle] = {}
         own = model.body_rootid[model.geom_bodyid] == model.body("hand/hand").rootid
         for index in np.flatnonzero(own & (model.geom_group < _FIRST_HIDDEN_GROUP)).tolist():
             geom, body = model.geom(index), int(model.geom_bodyid[index])
             if body not in self._links:
-                self._links[body] = scene.add_frame(f"/arm/{body}", show_axes=False)
+                self._links[body] = scene.add_frame(f"{node}/{body}", show_axes=False)
             rgba = geom.rgba if geom.matid[0] < 0 else model.mat_rgba[geom.matid[0]]
             flat = bool(geom.type[0] in (mujoco.mjtGeom.mjGEOM_BOX, mujoco.mjtGeom.mjGEOM_CYLINDER))
             options = {"position": geom.pos, "wxyz": geom.quat, "flat_shading": flat}
-            add_mesh(scene, f"/arm/{body}/{index}", geom_mesh(model, index), rgba[:3], **options)
+            add_mesh(scene, f"{node}/{body}/{index}", geom_mesh(model, index), rgba[:3], **options)
 
     def pose(self, qpos: Array) -> None:
         self._data.qpos[:] = qpos
@@ -48,9 +53,24 @@ class _ArmView:
         self.root.visible = True
 
 
+def _base_of(placed: Program, written: Program) -> Box:
+    """The arm's base in the page's frame. A `table` program is turned and shifted to be run."""
+    there, here = (box_of(program.stages[0].terminal) for program in (placed, written))
+    rotation = here.rotation @ there.rotation.T
+    return Box(here.centre - rotation @ there.centre, rotation, np.zeros(3))
+
+
+def _account(program: Program, failure: Failure) -> str:
+    """The cause if it lies in the program, and otherwise what went wrong in the run."""
+    if cause := impossible_stages(program).get(failure.stage):
+        return f"Failed: {cause}"
+    return f"Failed ({failure.kind}): {failure.message}"
+
+
 def rehearse(
     server: viser.ViserServer,
     view: View,
+    layer: Layer,
     program: Program,
     make_policy: Callable[[], Policy],
     robot: str,
@@ -58,19 +78,19 @@ def rehearse(
 ) -> tuple[bool, list[str]] | None:
     """Whether the judge found success, and an account in lines; None if it was stopped.
 
-    The arm stays on the page, as the node "/arm".
+    The arm stays on the page, in `layer`.
     """
     simulation, policy = Simulation(program, robot=robot), make_policy()
-    # A `table` program is shifted in front of the arm, so the arm is drawn shifted back.
-    first = program.stages[0].terminal
-    base = np.subtract(first[0], simulation.program.stages[0].terminal[0])
-    arm = _ArmView(server.scene, simulation, base)
+    base = _base_of(simulation.program, program)
+    arm = _ArmView(server.scene, f"{layer.clear()}/arm", simulation, base)
     started = time.monotonic()
 
     def show() -> None:
         with server.atomic():
             arm.pose(simulation.history[-1].qpos)
-            view.pose({name: points + base for name, points in simulation.keypoints().items()})
+            view.pose(
+                {name: base.from_own(points) for name, points in simulation.keypoints().items()}
+            )
 
     def on_step(step: Step) -> bool:
         show()
@@ -83,7 +103,7 @@ def rehearse(
     show()
     failure = None if verdict.success else outcome.failure or verdict.failure
     return verdict.success, [
-        f"Failed ({failure.kind}): {failure.message}" if failure else "Success",
+        _account(program, failure) if failure else "Success",
         f"{outcome.steps} steps, terminal error {1000 * verdict.terminal_error_m:.1f} mm",
         *simulation.warnings,
     ]

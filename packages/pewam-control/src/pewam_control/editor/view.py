@@ -8,6 +8,7 @@ import viser
 from effect_spec import Program, summary
 from effect_spec.edits.blending import meet_terminal
 
+from pewam_control.editor.layer import Layer
 from pewam_control.editor.meshes import add_mesh, entity_mesh, place
 from pewam_control.geometry import FLAT, UP, Array, about_z, norm, unit
 from pewam_control.sim.entities import colour_of
@@ -36,7 +37,7 @@ class View:
             )
             for i, name in enumerate(program.entities)
         }
-        self._marks = scene.add_frame("/marks", show_axes=False)
+        self._marks = Layer(scene, "marks")
         points = np.concatenate([_frames(program, i) for i in range(len(program.stages))])
         points = np.vstack([*points, *(e.keypoints for e in program.entities.values())])
         low, high = points.min(0), points.max(0)
@@ -64,18 +65,17 @@ class View:
 
     def draw(self, program: Program, index: int) -> None:
         """Build everything that an edit or another stage changes. `scrub` then poses it."""
-        self._marks.remove()
-        self._marks = self._scene.add_frame("/marks", show_axes=False)
+        marks = self._marks.clear()
         stage = program.stages[index]
         self._mover, self._frames = stage.entity, _frames(program, index)
         self._before = {k: np.array(v) for k, v in program.keypoints_before(index).items()}
         for i, (name, entity) in enumerate(program.entities.items()):
             mesh = entity_mesh(program, name)
-            self._entities[name] = add_mesh(self._scene, f"/marks/{i}", mesh, colour_of(entity, i))
+            self._entities[name] = add_mesh(self._scene, f"{marks}/{i}", mesh, colour_of(entity, i))
         others = [_segments(_frames(program, i)) for i in range(len(program.stages)) if i != index]
         if others:
-            self._lines("/marks/others", np.concatenate(others), _OTHER_STAGES, 1.5)
-        self._lines("/marks/track", _segments(self._frames), TRACK, 4.0 if stage.track else 1.0)
+            self._lines(f"{marks}/others", np.concatenate(others), _OTHER_STAGES, 1.5)
+        self._lines(f"{marks}/track", _segments(self._frames), TRACK, 4.0 if stage.track else 1.0)
         # The contact is drawn in the entity's frame, so that it rides along.
         start, node = box_of(self._before[stage.entity]), self._entities[stage.entity].name
         points = np.array(stage.contact.points)
