@@ -4,8 +4,9 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from effect_perception.camera import Frame, Intrinsics
+from effect_perception.camera.noise import with_sensor_noise
 from effect_perception.errors import InputError
-from effect_perception.sources import load_intrinsics, open_recording, write_folder
+from effect_perception.sources import open_recording, write_folder
 
 av = pytest.importorskip("av", reason="needs the video extra")
 cv2 = pytest.importorskip("cv2", reason="needs the video extra")
@@ -37,6 +38,49 @@ def test_phone_video_is_upright_with_true_times(tmp_path, degrees, corner):
     assert frames[0].color[corner].min() > 200
 
 
+def video(path, picture, *, matrix=None, transfer=None):
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("hevc", options={"x265-params": "log-level=0:pools=none"})
+        (stream.height, stream.width), stream.pix_fmt = picture.shape[:2], "yuv420p10le"
+        frame = av.VideoFrame.from_ndarray(picture, format="rgb24")
+        if matrix is not None:
+            (a, b), (c, d) = np.multiply(matrix, 1 << 16).tolist()
+            stream.set_display_matrix([a, b, 0, c, d, 0, 0, 0, 1 << 30])
+        if transfer:
+            codec = stream.codec_context
+            codec.color_trc, codec.color_primaries, codec.colorspace = transfer, 9, 9
+            frame = frame.reformat(format="yuv420p10le", dst_colorspace=9)
+        container.mux([*stream.encode(frame), *stream.encode()])
+    return next(iter(open_recording(path))).color
+
+
+@pytest.mark.parametrize(
+    ("matrix", "shown"),
+    [
+        ([[-1, 0], [0, 1]], np.fliplr),
+        ([[1, 0], [0, -1]], np.flipud),
+        ([[0, 1], [1, 0]], np.transpose),
+        ([[0, -1], [-1, 0]], lambda stored: stored[::-1, ::-1].T),
+    ],
+)
+def test_a_mirrored_video_is_as_a_player_shows_it(tmp_path, matrix, shown):
+    corners = np.array([[0, 1], [2, 3]], np.uint8)
+    picture = np.kron(80 * corners[..., None], np.ones((32, 48, 3), np.uint8))
+    color = video(tmp_path / "selfie.mp4", picture, matrix=matrix)
+    assert np.rint(color[np.ix_([4, -4], [4, -4])][..., 0] / 80).tolist() == shown(corners).tolist()
+
+
+@pytest.mark.parametrize(
+    ("transfer", "red", "grey"), [(16, (128, 76, 51), 109), (18, (157, 65, 37), 120)]
+)
+def test_hdr_video_has_its_true_colours(tmp_path, transfer, red, grey):
+    """BT.2100's signals for sRGB (220, 0, 0) and (128, 128, 128), with white at 203 nits."""
+    picture = np.full((64, 96, 3), grey, np.uint8)
+    picture[:, :48] = red
+    color = video(tmp_path / "hdr.mov", picture, transfer=transfer)
+    np.testing.assert_allclose(color[32, [16, 80]], [(220, 0, 0), (128, 128, 128)], atol=10)
+
+
 @pytest.fixture
 def folder(tmp_path):
     colors = np.full((12, 48, 64, 3), (200, 100, 0), np.uint8)
@@ -59,7 +103,19 @@ def test_a_folder_is_read_in_numeric_order(folder):
 
 @pytest.mark.parametrize(
     ("name", "third"),
-    [(lambda i: str(1700000099.5 + i / 8), 0.375), (lambda i: f"take1.{i + 1}", 0.1)],
+    [
+        (lambda i: str(1700000099.5 + i / 8), 0.375),
+        (lambda i: f"frame{1700000099.5 + i / 8}", 0.375),
+        (lambda i: f"{1700000099.5 + i / 8}_{i}", 0.375),
+        (lambda i: str(1700000099500 + 125 * i), 0.375),
+        (lambda i: str(1700000099500000000 + 125000000 * i), 0.375),
+        (lambda i: f"{1700000099 + i // 8}_{125000000 * (i % 8)}", 0.375),
+        (lambda i: f"2024-05-01_12-{i // 8:02}-{(59 + i // 8) % 60:02}.{125 * (i % 8):03}", 0.375),
+        (lambda i: str(5000 + 125 * i + i % 3), 0.375),
+        (lambda i: f"take1.{i + 1}", 0.1),
+        (lambda i: f"20240501_120000_{i:04}", 0.1),
+        (lambda i: str(50 * i), 0.1),
+    ],
 )
 def test_time_stamps_give_the_order_and_the_times(folder, name, third):
     (folder / "intrinsics.json").write_text(json.dumps(MATRIX))
@@ -77,9 +133,120 @@ def test_colour_alone_needs_nothing_of_the_depth_and_passes_over_our_outputs(fol
     assert len(list(open_recording(folder, depth=False))) == 12
 
 
+def lay_out(folder, color, depth):
+    """Moves each image to the place that its number gives."""
+    for kind, place in (("rgb", color), ("depth", depth)):
+        for path in sorted((folder / kind).iterdir()):
+            image, new = cv2.imread(path, cv2.IMREAD_UNCHANGED), folder / place(int(path.stem))
+            path.unlink()
+            new.parent.mkdir(exist_ok=True)
+            np.save(new, image) if new.suffix == ".npy" else cv2.imwrite(new, image)
+
+
+@pytest.mark.parametrize(
+    ("color", "depth"),
+    [
+        ("rgb/{}.png", "depth/{}.npy"),
+        ("rgb/{}.png", "depth/{}.pgm"),
+        ("Images/{}.jpg", "depths/{}.png"),
+        ("color/cam2_{}.jpg", "aligned_depth_to_color/depth16_{}.png"),
+        ("frame-{:06}.color.png", "frame-{:06}.depth.png"),
+        ("rgb/frame{}.jpg", "rgb/depth{}.png"),
+    ],
+)
+def test_depth_is_found_wherever_labs_keep_it(folder, color, depth):
+    lay_out(folder, color.format, depth.format)
+    for derived in ("depth_vis/0.png", "masks/0.png", "frame-000000.mask.png"):
+        (folder / derived).parent.mkdir(exist_ok=True)
+        cv2.imwrite(folder / derived, np.ones((48, 64), np.uint8))
+    assert [round(100 * f.depth[0, 0]) for f in open_recording(folder)] == list(range(50, 62))
+
+
+def test_colour_and_depth_with_their_own_stamps_are_paired_by_time(folder):
+    lay_out(
+        folder,
+        lambda i: f"rgb/{1400000000.175 + i / 30:.6f}.png",
+        lambda i: f"depth/{1400000000.16 + i / 30:.6f}.png",
+    )
+    sorted((folder / "depth").iterdir())[4].unlink()
+    found = [round(100 * frame.depth[0, 0]) for frame in open_recording(folder)]
+    assert found[:4] + found[-7:] == [50, 51, 52, 53, *range(55, 62)]
+    for path in list((folder / "depth").iterdir()):
+        path.rename(path.with_stem(f"{float(path.stem) + 60:.6f}"))
+    with pytest.raises(InputError, match="one clock"):
+        open_recording(folder)
+
+
+@pytest.mark.parametrize(
+    ("name", "document"),
+    [
+        ("intrinsics.json", {"K": MATRIX, "depth_scale": 0.00025}),
+        ("camera_intrinsic.json", {"K": MATRIX, "depth_scale": 4000}),
+        ("scene_camera.json", {str(i): {"cam_K": MATRIX, "depth_scale": 0.25} for i in range(3)}),
+    ],
+)
+def test_each_meaning_of_depth_scale_gives_metres(folder, name, document):
+    (folder / "intrinsics.json").unlink()
+    (folder / "camera.json").write_text(json.dumps({"T": np.eye(4).tolist()}))
+    (folder / name).write_text(json.dumps(document))
+    assert next(iter(open_recording(folder))).depth[0, 0] == pytest.approx(0.5)
+
+
+def test_a_folder_of_colour_takes_its_rate_from_a_file_with_no_lens(folder):
+    (folder / "intrinsics.json").write_text('{"rate_hz": 5}')
+    assert list(open_recording(folder, depth=False))[3].time == 0.6
+
+
+def clutter(zoom=1.0, shift=0.0):
+    """Plain boxes on a slanting, chequered table, with depth as another lens would see it."""
+    rng, (y, x) = np.random.default_rng(0), np.mgrid[:240, :320]
+    color = np.dstack([100 + 60 * ((x // 23 + y // 23) % 2)] * 3).astype(np.uint8)
+    depth = (1.0 - y / 600).astype(np.float32)
+    for left, top, side in rng.integers((40, 30, 20), (250, 170, 45), (7, 3)):
+        color[top : top + side, left : left + side] = rng.integers(256, size=3)
+        depth[top : top + side, left : left + side] -= 0.06
+    warp = np.array([[zoom, 0, 160 * (1 - zoom) + shift], [0, zoom, 120 * (1 - zoom)]], float)
+    depth = cv2.warpAffine(depth, warp, (320, 240), flags=cv2.INTER_NEAREST)
+    return with_sensor_noise(Frame(color, 0, depth, Intrinsics.from_fov(320, 240, 45)), rng)
+
+
+@pytest.mark.parametrize(("zoom", "shift"), [(0.64, -4), (0.9, 6), (1, 12), (1.25, 0)])
+def test_depth_from_another_lens_is_refused(tmp_path, zoom, shift):
+    write_folder(tmp_path, [clutter(zoom, shift)], 30)
+    with pytest.raises(InputError, match="not aligned to colour"):
+        open_recording(tmp_path)
+    assert open_recording(tmp_path, depth=False).count == 1
+
+
+@pytest.mark.parametrize("shift", [0, 3])
+def test_depth_that_is_aligned_or_nearly_opens(tmp_path, shift):
+    write_folder(tmp_path, [frame := clutter(shift=shift)], 30)
+    np.testing.assert_allclose(next(iter(open_recording(tmp_path))).depth, frame.depth, atol=2e-4)
+
+
+def test_real_aligned_recordings_open(clips):
+    folders = [clips / "nine-objects", *(clips / "labelled").glob("*/")]
+    for recording in (
+        *map(open_recording, folders),
+        open_recording(clips / "jack", depth_unit=25e-5),
+    ):
+        assert isinstance(next(iter(recording)), Frame)
+
+
+@pytest.mark.parametrize(("unit", "distance"), [(1, "2e\\+03"), (0.00001, "0.02")])
+def test_an_impossible_depth_unit_is_refused(folder, unit, distance):
+    with pytest.raises(InputError, match=f"{distance} m away.*0.00025 for"):
+        open_recording(folder, depth_unit=unit)
+
+
+def test_a_depth_unit_with_no_depth_is_refused(folder):
+    with pytest.raises(InputError, match="both rgb/ and depth/"):
+        open_recording(folder / "rgb", depth_unit=0.001)
+
+
 def test_the_depth_unit_is_never_assumed(folder):
     (folder / "intrinsics.json").write_text(json.dumps(MATRIX))
-    with pytest.raises(InputError, match=r"2000.*--depth-unit"):
+    with pytest.raises(InputError, match=r"2240.*--depth-unit"):
         open_recording(folder)
     assert next(iter(open_recording(folder, depth_unit=0.0001))).depth[0, 0] == pytest.approx(0.2)
 
@@ -89,6 +256,9 @@ def test_the_depth_unit_is_never_assumed(folder):
     [
         (lambda f: (f / "depth/00004.png").unlink(), "00004.jpg has no partner"),
         (lambda f: (f / "intrinsics.json").unlink(), "--intrinsics"),
+        (lambda f: (f / "depth").rename(f / "range"), "range seems to hold depth"),
+        (lambda f: [p.rename(p.with_suffix(".bin")) for p in f.glob("depth/*")], "00000.bin seems"),
+        (lambda f: (f / "depth").rename(f / "masks") and (f / "depth.mkv").touch(), "depth.mkv"),
         (lambda f: (f / "rgb/00002.jpg").write_text(""), "not a readable image"),
         (
             lambda f: [(f / n / "12.png").symlink_to("gone") for n in ("rgb", "depth")],
@@ -102,36 +272,6 @@ def test_a_faulty_folder_is_named(folder, spoil, cause):
     spoil(folder)
     with pytest.raises(InputError, match=cause):
         list(open_recording(folder))
-
-
-@pytest.mark.parametrize(
-    "document",
-    [
-        MATRIX,
-        {"fx": 60, "fy": 61, "ppx": 31, "ppy": 24, "coeffs": [0] * 5},
-        {"width": 64, "height": 48, "intrinsic_matrix": [60, 0, 0, 0, 61, 0, 31, 24, 1]},
-        {"image_width": 64, "image_height": 48, "camera_matrix": {"rows": 3, "data": MATRIX}},
-        {"width": 128, "height": 96, "fx": 120, "fy": 122, "cx": 62.5, "cy": 48.5},
-    ],
-)
-def test_every_form_of_intrinsics_gives_the_same_lens(tmp_path, document):
-    (tmp_path / "lens.json").write_text(json.dumps(document))
-    assert load_intrinsics(tmp_path / "lens.json", 64, 48) == LENS
-
-
-@pytest.mark.parametrize(
-    "bend", [{"dist_coeffs": [[0.1, -0.2, 0.01, 0, 0]]}, {"k1": 0.1, "k2": -0.2, "p1": 0.01}]
-)
-def test_distortion_is_read_under_its_other_names(tmp_path, bend):
-    (tmp_path / "lens.json").write_text(json.dumps({"camera_matrix": MATRIX, **bend}))
-    assert load_intrinsics(tmp_path / "lens.json", 64, 48).distortion == (0.1, -0.2, 0.01, 0, 0)
-
-
-@pytest.mark.parametrize("size", [(128, 96), (32, 24)])
-def test_intrinsics_of_another_size_are_refused(tmp_path, size):
-    (tmp_path / "lens.json").write_text(json.dumps(MATRIX))
-    with pytest.raises(InputError, match="are not for"):
-        load_intrinsics(tmp_path / "lens.json", *size)
 
 
 def test_what_is_no_video_is_named(tmp_path):

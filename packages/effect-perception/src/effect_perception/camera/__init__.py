@@ -3,7 +3,12 @@
 from effect_perception.camera.calibration import load_calibration
 from effect_perception.camera.frame import Frame, Image, Intrinsics, transformed
 from effect_perception.camera.realsense import RealSense
-from effect_perception.camera.table import Table, check_calibration, fit_table
+from effect_perception.camera.table import (
+    Table,
+    check_calibration,
+    check_calibration_without_depth,
+    fit_table,
+)
 
 __all__ = [
     "Frame",
@@ -12,6 +17,7 @@ __all__ = [
     "RealSense",
     "Table",
     "check_calibration",
+    "check_calibration_without_depth",
     "fit_table",
     "load_calibration",
     "transformed",

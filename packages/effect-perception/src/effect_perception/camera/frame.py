@@ -13,6 +13,9 @@ from effect_perception.demonstration import Array
 
 __all__ = ["Frame", "Image", "Intrinsics", "transformed"]
 
+_RADII = np.tan(np.linspace(0, np.radians(85), 8192))
+_LEAST_SLOPE = 0.1
+
 
 def transformed(pose: Array, points: Array) -> Array:
     """Points (..., 3) taken through a 4x4."""
@@ -21,7 +24,11 @@ def transformed(pose: Array, points: Array) -> Array:
 
 @dataclass(frozen=True)
 class Intrinsics:
-    """A pinhole in pixels, with OpenCV's distortion coefficients k1, k2, p1, p2, k3."""
+    """A pinhole in pixels, with OpenCV's distortion k1, k2, p1, p2, k3 and, if given, k4, k5, k6.
+
+    Far enough from the centre, such a polynomial folds back on itself. From there on the lens is
+    continued as a pinhole, so every pixel has one ray and nothing out of view projects into it.
+    """
 
     width: int
     height: int
@@ -43,13 +50,44 @@ class Intrinsics:
             self, width=width, height=height, fx=self.fx * x, fy=self.fy * y, cx=cx, cy=cy
         )
 
-    def _distorted(self, plane: Array) -> Array:
-        k1, k2, p1, p2, k3 = self.distortion
+    def _gain(self, r2: Array) -> Array:
+        k1, k2, _, _, k3, k4, k5, k6 = (*self.distortion, 0, 0, 0)[:8]
+        gain = 1 + r2 * (k1 + r2 * (k2 + r2 * k3))
+        return np.asarray(gain / (1 + r2 * (k4 + r2 * (k5 + r2 * k6))) if k4 or k5 or k6 else gain)
+
+    @cached_property
+    def _radii(self) -> tuple[Array, Array]:
+        """Radii at z = 1 up to the fold, and what the radial distortion makes of them."""
+        bent = _RADII * self._gain(_RADII**2)
+        rising = np.diff(bent) > _LEAST_SLOPE * np.diff(_RADII)
+        count = max(2, int(np.append(rising, False).argmin()))
+        return _RADII[:count], bent[:count]
+
+    def _tangential(self, plane: Array) -> Array:
+        p1, p2 = self.distortion[2:4]
         x, y = plane[..., 0], plane[..., 1]
         r2 = x * x + y * y
-        radial = 1 + r2 * (k1 + r2 * (k2 + r2 * k3))
         dx, dy = 2 * p1 * x * y + p2 * (r2 + 2 * x * x), 2 * p2 * x * y + p1 * (r2 + 2 * y * y)
-        return np.stack([x * radial + dx, y * radial + dy], axis=-1)
+        beyond = np.maximum(np.sqrt(r2) / self._radii[0][-1], 1)
+        return np.stack([dx / beyond, dy / beyond], axis=-1)
+
+    def _distorted(self, plane: Array) -> Array:
+        r2 = np.minimum((plane * plane).sum(-1, keepdims=True), self._radii[0][-1] ** 2)
+        return np.asarray(plane * self._gain(r2) + self._tangential(plane))
+
+    def _undistorted(self, seen: Array) -> Array:
+        true, bent = self._radii
+        shrink, plane = 1 / self._gain(true**2), np.zeros_like(seen)
+        for _ in range(5 if any(self.distortion[2:4]) else 1):
+            radial = seen - self._tangential(plane)
+            radius = np.hypot(radial[..., :1], radial[..., 1:])
+            plane = radial * np.interp(radius, bent, shrink)
+        return plane
+
+    def beyond_fold(self, pixels: Array) -> Array:
+        """Whether pixels (..., 2) lie where the distortion coefficients say nothing."""
+        seen = (pixels - np.array([self.cx, self.cy])) / (self.fx, self.fy)
+        return np.asarray(np.linalg.norm(seen, axis=-1) > self._radii[1][-1])
 
     def project(self, points: Array) -> Array:
         """Camera-frame points (..., 3) to pixels (..., 2) as x, y."""
@@ -60,9 +98,9 @@ class Intrinsics:
 
     def deproject(self, pixels: Array, depth: Array | float = 1.0) -> Array:
         """Pixels (..., 2) with their z to camera-frame points (..., 3)."""
-        plane = seen = (np.asarray(pixels) - (self.cx, self.cy)) / (self.fx, self.fy)
-        for _ in range(10 if any(self.distortion) else 0):
-            plane = plane + seen - self._distorted(plane)
+        plane = (np.asarray(pixels) - (self.cx, self.cy)) / (self.fx, self.fy)
+        if any(self.distortion):
+            plane = self._undistorted(plane)
         rays = np.concatenate([plane, np.ones_like(plane[..., :1])], axis=-1)
         return np.asarray(rays * np.asarray(depth)[..., None])
 

@@ -1,21 +1,26 @@
 """Finds the table in depth, and checks a calibration against it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from effect_perception.camera.frame import Frame, transformed
+from effect_perception.camera.frame import Frame, Intrinsics, transformed
 from effect_perception.demonstration import Array
 from effect_perception.errors import InputError
 from effect_perception.poses import unit
 
-__all__ = ["Table", "check_calibration", "fit_table"]
+__all__ = ["Table", "check_calibration", "check_calibration_without_depth", "fit_table"]
 
 _SAMPLES = 4000
 _MOST_TILT = 4.0
 """Degrees by which a good calibration may tilt the table."""
 _MOST_HEIGHT = 1.0
 _MOST_DISTANCE = 2.0
+_BASE_RADIUS, _REACH = 0.1, 1.0
+"""Metres from the base between which the work is done."""
+_MOST_ROLL = 8.0
+"""Degrees by which a camera that was put up level is out."""
 _FROM_OPTICAL = {
     "the camera's body frame (x forward, z up), such as camera_link": np.array(
         [[0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1.0]]
@@ -86,6 +91,22 @@ def _fault(pose: Array, table: Table) -> str | None:
     return None
 
 
+def _convention(given: Array, fits: Callable[[Array], bool]) -> str | None:
+    """The common mistake which, once undone, gives a pose that fits."""
+    inverse = np.linalg.inv(given)
+    invert = (
+        "It is inverted: give the camera's pose in the base frame, not the base's in the camera's."
+    )
+    guesses = [(inverse, invert)]
+    for name, turn in _FROM_OPTICAL.items():
+        optical = (
+            f"It is for {name}: calibrate the colour camera's optical frame (x right, y down, "
+            "z forward)."
+        )
+        guesses += [(given @ turn, optical), (inverse @ turn, f"{invert} {optical}")]
+    return next((cause for pose, cause in guesses if fits(pose)), None)
+
+
 def check_calibration(base_from_camera: Array, table: Table) -> float:
     """The table's height in the base frame. Raises `InputError` if the two disagree."""
     inverse = np.linalg.inv(base_from_camera)
@@ -98,16 +119,45 @@ def check_calibration(base_from_camera: Array, table: Table) -> float:
             fault = f"puts the table at x = {x:.2f} m and z = {z:.2f} m"
     if not fault:
         return float(z)
-    invert = (
-        "It is inverted: give the camera's pose in the base frame, not the base's in the camera's."
-    )
-    guesses = [(inverse, invert)]
-    for name, turn in _FROM_OPTICAL.items():
-        optical = (
-            f"It is for {name}: calibrate the colour camera's optical frame (x right, y down, "
-            "z forward)."
-        )
-        guesses += [(base_from_camera @ turn, optical), (inverse @ turn, f"{invert} {optical}")]
-    causes = [cause for pose, cause in guesses if not _fault(pose, table)]
+    cause = _convention(base_from_camera, lambda pose: not _fault(pose, table))
     moved = "Calibrate again if the camera has moved, and check the depth's unit."
-    raise InputError(f"The calibration {fault}. {causes[0] if causes else moved}")
+    raise InputError(f"The calibration {fault}. {cause or moved}")
+
+
+def _aim(pose: Array, lens: Intrinsics, table_z: float) -> Array | None:
+    """The x and y amid the part of the table that the lower two thirds of the view would show."""
+    rays, height = lens.resized(16, 16).rays.reshape(-1, 3) @ pose[:3, :3].T, pose[2, 3] - table_z
+    down = rays[(rays[:, 2] < -0.05) & (rays[:, 2] <= np.quantile(rays[:, 2], 2 / 3))]
+    if height < 0.05 or len(down) < 0.1 * len(rays):
+        return None
+    return np.asarray(np.median(pose[:2, 3] - down[:, :2] * height / down[:, 2:], axis=0))
+
+
+def check_calibration_without_depth(
+    base_from_camera: Array, lens: Intrinsics, table_z: float
+) -> None:
+    """Raises `InputError` if the camera would not see the work, or another convention fits better.
+
+    No table is measured, so this knows only how cameras are put up: level, and aimed at the table
+    in front of the arm. One that is odd in just one of these ways is believed.
+    """
+
+    def oddities(pose: Array) -> int:
+        if (aim := _aim(pose, lens, table_z)) is None or np.hypot(*aim) > _MOST_DISTANCE:
+            return 3
+        rolled = np.abs(pose[2, :2]).min() > np.sin(np.radians(_MOST_ROLL))
+        return sum(map(bool, (rolled, aim[0] < _BASE_RADIUS, np.hypot(*aim) > _REACH)))
+
+    odd = oddities(base_from_camera)
+    cause = _convention(base_from_camera, lambda pose: not oddities(pose))
+    aim = _aim(base_from_camera, lens, table_z)
+    if aim is None or np.hypot(*aim) > _MOST_DISTANCE or (odd > 1 and cause):
+        fault = (
+            "does not let the camera look down on a table"
+            if aim is None
+            else f"aims the camera at ({aim[0]:.2f}, {aim[1]:.2f}) m on the table"
+        )
+        raise InputError(
+            f"The calibration {fault} at z = {table_z:g}. "
+            + (cause or "Check that height, and give the optical frame's pose in the base frame.")
+        )

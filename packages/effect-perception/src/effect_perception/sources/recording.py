@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from pathlib import Path
 
-from effect_perception.camera import Image
+from effect_perception.camera import Image, Intrinsics
 
 __all__ = ["Recording"]
 
@@ -19,6 +19,8 @@ class Recording:
     intrinsics_file: Path | None = None
     files: tuple[Path, ...] = ()
     """A folder's images."""
+    intrinsics: Intrinsics | None = None
+    """The lens that a bag states for its colour."""
 
     def __iter__(self) -> Generator[Image]:
         return self.read()
