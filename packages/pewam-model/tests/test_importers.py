@@ -161,6 +161,21 @@ def test_a_persons_lift_becomes_windows_and_a_program_that_runs(lift):
         assert simulate(episode.program, GeometricPolicy()).success
 
 
+@pytest.mark.parametrize(
+    ("group", "attribute", "value", "name"),
+    [
+        ("data", "problem_info", {"language_instruction": '"lift the cube"'}, "lift the cube"),
+        ("data/demo_1", "ep_meta", {"lang": "pick up the red cube"}, "pick up the red cube"),
+        ("data", "env_args", {"env_name": "Lift"}, "Lift"),
+    ],
+)
+def test_the_instruction_is_the_files_own(lift, tmp_path, group, attribute, value, name):
+    with h5py.File(shutil.copyfile(lift, tmp_path / "SCENE1_low_dim.hdf5"), "r+") as file:
+        del file["data"].attrs["env"]
+        file[group].attrs[attribute] = json.dumps(value)
+    assert hdf5_sources(tmp_path / "SCENE1_low_dim.hdf5")[0].read(0).program.name == name
+
+
 def test_fingertips_follow_fingers_that_are_off_centre(lift):
     with h5py.File(lift) as file:
         model = _load_model(file["data/demo_1"].attrs["model_file"], (), visuals=False)

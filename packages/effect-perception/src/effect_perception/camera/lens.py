@@ -60,8 +60,8 @@ def _check_unstated_size(size: tuple[int, int], centre: Array) -> None:
         likely = f" but likely for {width:.0f}x{height:.0f}" if off.min() < 0.03 else ""
         raise ValueError(
             f"centred on ({centre[0]:.0f}, {centre[1]:.0f}), they are not for a "
-            f"{size[0]}x{size[1]} picture{likely}. Give those of this size and orientation, or add "
-            "the width and height that they were made for"
+            f"{size[0]}x{size[1]} picture{likely}. Give those of this size and orientation, or a "
+            "lens file that has the width and height which they were made for"
         )
 
 

@@ -1,6 +1,7 @@
 """LIBERO, robomimic and robosuite files. Objects are tracked by posing each stored state."""
 
 import importlib.util
+import json
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path, PureWindowsPath
@@ -85,6 +86,28 @@ def _stored_views(demo: Any) -> dict[str, Array]:
     return dict(zip(VIEWS, views, strict=True))
 
 
+def _instruction(demo: Any) -> str:
+    """The task in words as robomimic or LIBERO stores it, or else the environment's name."""
+    attributes = {**demo.parent.attrs, **demo.attrs}
+
+    def within(attribute: str, key: str) -> Any:
+        try:
+            return json.loads(attributes.get(attribute, "{}")).get(key)
+        except (ValueError, AttributeError) as error:
+            raise ModelError(f"its attribute {attribute!r} is no JSON object") from error
+
+    said = (
+        within("ep_meta", "lang")
+        or within("problem_info", "language_instruction")
+        or attributes.get("env")
+        or within("env_args", "env_name")
+        or ""
+    )
+    # Some of LIBERO's are lists of words, or keep the quotation marks of their task files.
+    said = said.decode() if isinstance(said, bytes) else said
+    return (" ".join(said) if isinstance(said, list) else str(said)).strip('" ')
+
+
 def _gripper_prefix(model: mujoco.MjModel) -> str:
     names = [model.joint(j).name for j in range(model.njnt)]
     grippers = [name.removesuffix("finger_joint1") for name in names if "finger_joint1" in name]
@@ -102,7 +125,7 @@ def _read(path: Path, key: str, assets: Sequence[Path], image_size: int) -> Epis
         views = _stored_views(demo) if image_size else {}
         draw = bool(image_size and not views)
         model = _load_model(demo.attrs["model_file"], assets, visuals=draw)
-        name = file["data"].attrs.get("env", path.stem.removesuffix("_demo"))
+        name = _instruction(demo) or path.stem.removesuffix("_demo")
     prefix, data = _gripper_prefix(model), mujoco.MjData(model)
     expected = (len(squeezing), 1 + model.nq + model.nv)
     if states.shape != expected or len(states) < 2 or not np.isfinite(states).all():
@@ -132,7 +155,7 @@ def _read(path: Path, key: str, assets: Sequence[Path], image_size: int) -> Epis
         np.array([h.rotation for h in hands]),
     )
     return Episode(
-        compile_program(recording, str(name)),
+        compile_program(recording, name),
         time=np.arange(len(states)) * step_s,
         keypoints=np.stack(list(recording.tracks.values()), 1),
         position=position,
