@@ -278,3 +278,15 @@ def test_what_is_no_video_is_named(tmp_path):
     (tmp_path / "a.mp4").write_text("not a video")
     with pytest.raises(InputError, match="as a video"):
         open_recording(tmp_path / "a.mp4")
+
+
+def test_a_video_that_was_cut_short_is_named(tmp_path):
+    with av.open(str(path := tmp_path / "a.mp4"), "w", options={"movflags": "faststart"}) as file:
+        stream = file.add_stream("h264", width=96, height=64)
+        for picture in np.random.default_rng(0).integers(256, size=(9, 64, 96, 3), dtype=np.uint8):
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
+        file.mux(stream.encode())
+    assert len(list(open_recording(path))) == 9
+    path.write_bytes(path.read_bytes()[:-5000])
+    with pytest.raises(InputError, match="cut short"):
+        list(open_recording(path))

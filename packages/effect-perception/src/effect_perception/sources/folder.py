@@ -35,7 +35,7 @@ def _decoded(path: Path, *, as_stored: bool) -> Array:
     with reading(path):
         if path.suffix.lower() == ".npy":
             try:
-                return np.squeeze(np.load(path, mmap_mode="r", allow_pickle=False))
+                return np.array(np.load(path, mmap_mode="r", allow_pickle=False)).squeeze()
             except (ValueError, EOFError) as error:
                 raise InputError(f"{path} is no array of numbers. Save it again.") from error
         data = np.fromfile(path, np.uint8)

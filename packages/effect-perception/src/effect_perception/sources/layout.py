@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from decimal import Decimal
 from pathlib import Path
 
 from effect_perception.errors import InputError
@@ -45,7 +46,7 @@ def _is_depth(path: Path) -> bool:
 
 def _in_order(paths: list[Path]) -> list[Path]:
     """By the numbers in their names."""
-    found = {}
+    found: dict[tuple[Decimal, ...], Path] = {}
     for path in paths:
         if not (key := numbers_in(path.stem)):
             raise InputError(f"{path} has no frame number of its own. Rename or remove it.")

@@ -82,8 +82,8 @@ def depth_of(message: Any) -> Array:
     """As stored: by ROS's convention, integers are millimetres and floats are metres."""
     kind = np.dtype(_DEPTHS[_encoding(message)])
     if not hasattr(message, "format"):
-        order = ">" if message.is_bigendian else "<"
-        return _pixels(message, kind.itemsize).view(kind.newbyteorder(order))[..., 0].astype(kind)
+        stored = kind.newbyteorder(">" if message.is_bigendian else "<")
+        return _pixels(message, kind.itemsize).view(stored)[..., 0].astype(kind)
     if (start := bytes(message.data[:32]).find(_PNG)) < 0:
         raise ValueError(f"its depth is {message.format!r}, and must be raw or PNG")
     counts = _decompressed(message.data[start:], require("cv2", "video").IMREAD_UNCHANGED)

@@ -33,6 +33,16 @@ def _stream(path: Path) -> Iterator[Any]:
         ) from error
 
 
+def _decoded(path: Path, stream: Any) -> Iterator[Any]:
+    stream.thread_type, cut = "AUTO", False
+    for packet in stream.container.demux(stream):
+        cut = packet.is_corrupt if packet.size else cut
+        yield from packet.decode()
+    # A threaded decoder does not report a fault in the last packet.
+    if cut:
+        raise InputError(f"{path} ends in the middle of a frame, so it was cut short. Copy it again.")
+
+
 def _display_matrix(frame: Any) -> Array:
     """The 2x2 that takes a stored pixel's (x, y), as a row, to where it is shown."""
     stated = frame.side_data.get("DISPLAYMATRIX")
@@ -55,10 +65,10 @@ def _as_shown(color: Array, matrix: Array) -> Array:
 def open_video(path: Path) -> Recording:
     def read() -> Generator[Image]:
         with _stream(path) as stream:
-            stream.thread_type, matrix = "AUTO", None
+            matrix = None
             # One converter for all frames: each would otherwise set up its own.
             converter = require("av.video.reformatter", "video").VideoReformatter()
-            for index, frame in enumerate(stream.container.decode(stream)):
+            for index, frame in enumerate(_decoded(path, stream)):
                 matrix = _display_matrix(frame) if matrix is None else matrix
                 color = converter.reformat(frame, format="rgb24").to_ndarray()
                 if (transfer := stream.codec_context.color_trc) in HDR_TRANSFERS:
