@@ -37,6 +37,8 @@ def load(folder, content, name="lens.json", size=(640, 480)):
         ("larger.json", {"cameraMatrix": DOUBLE, "distCoeffs": BEND, "image_size": [1280, 960]}),
         ("rows_first.json", {"K": DOUBLE, "D": BEND, "image_shape": [960, 1280, 3]}),
         ("outer.json", {"resolution": {"w": 1280, "h": 960}, "camera": {"K": DOUBLE, "D": BEND}}),
+        ("beside.json", {"image": {"width": 1280, "height": 960}, "K": DOUBLE, "D": BEND}),
+        ("groups.json", {"intrinsics": NAMED, "distortion": {"model": "radtan", "coeffs": BEND}}),
         ("both.json", {"depth_intrinsics": {"K": DOUBLE}, "color": {"K": K, "D": BEND}}),
         ("echo.yaml", 2 * ECHO),
         (
@@ -127,6 +129,9 @@ def test_intrinsics_of_another_unstated_size_are_refused(tmp_path, size, cause):
         ({"D": [-0.9, 0, 0, 0, 0]}, "folds back"),
         ({"distorsion": BEND}, "'distorsion'.*Did you mean 'distortion'"),
         ({"radial_terms": [0.1, 0.2]}, "'radial_terms'"),
+        ({"distortion": {"k1": 0.1, "s1": 0.1}}, "'distortion.s1'"),
+        ({"sensor": {"width": 1280, "height": 960}}, "'sensor.width'"),
+        ({"K": [600, 0, "n/a", *K[3:]]}, "'n/a', which is no finite number"),
         ({"calibrated_at": [1280, 960]}, "'calibrated_at'"),
         ({"roi": {"width": 320, "height": 240}}, "roi"),
         ({"K": [600, 30, *K[2:]]}, "skew"),

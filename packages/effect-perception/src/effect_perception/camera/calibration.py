@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from effect_perception.camera.documents import numbers, read_document, sections, words
+from effect_perception.camera.documents import numbers, read_document, sections, spoilt, words
 from effect_perception.camera.launch import is_launch_file, read_launch_file
 from effect_perception.demonstration import Array
 from effect_perception.errors import InputError
@@ -133,7 +133,9 @@ def _matrix(document: Any) -> Array:
     if not found:
         bare = isinstance(document, np.ndarray)
         held = f"{len(numbers(document))} finite numbers" if bare else "no pose"
-        raise ValueError(f"it holds {held}. Give a 4x4, or both a rotation and a translation")
+        raise ValueError(
+            f"it holds {held}{spoilt(document)}. Give a 4x4, or both a rotation and a translation"
+        )
     # Sixteen numbers may also be, say, the errors of sixteen samples.
     found = [pose for pose in found if np.allclose(pose[3], (0, 0, 0, 1), atol=1e-4)] or found
     if not np.allclose(found, found[0], atol=2e-3):

@@ -13,7 +13,7 @@ import numpy as np
 from effect_perception.demonstration import Array
 from effect_perception.errors import InputError, require
 
-__all__ = ["numbers", "read_document", "sections", "words"]
+__all__ = ["numbers", "read_document", "sections", "spoilt", "words"]
 
 _MOST_BYTES = 4 << 20
 _MOST_YAML_BYTES = 256 << 10
@@ -62,7 +62,7 @@ def _npz(path: Path) -> dict[str, Any]:
 
 def _text(path: Path) -> Any:
     """Rows of numbers, or `name: value` lines under headings, as `rs-enumerate-devices -c` has."""
-    text = path.read_text(encoding="utf-8-sig")
+    text = re.sub(r"^sep=.\n", "", path.read_text(encoding="utf-8-sig"))
     lines = [bare for line in text.splitlines() if (bare := line.partition("#")[0].strip())]
     body = " ".join(lines)
     cells = body.translate(str.maketrans(';[]"', "    ")).split()
@@ -121,6 +121,18 @@ def numbers(value: Any) -> Array:
     except (KeyError, TypeError, ValueError, OverflowError):
         return np.empty(0)
     return flat if np.isfinite(flat).all() else np.empty(0)
+
+
+def spoilt(value: Any, name: str = "") -> str:
+    """A remark on the first entry that is no finite number though its neighbours are, if any."""
+    value = value.tolist() if isinstance(value, np.ndarray) else value
+    if not isinstance(value, dict | list):
+        return ""
+    entries = list(value.items() if isinstance(value, dict) else ((name, item) for item in value))
+    plain = [(key, item) for key, item in entries if not isinstance(item, dict | list | np.ndarray)]
+    if 0 < 2 * len(bad := [entry for entry in plain if not len(numbers(entry[1]))]) < len(plain):
+        return f" ({bad[0][0] or 'it'} has {bad[0][1]!r}, which is no finite number)"
+    return next(filter(None, (spoilt(item, str(key)) for key, item in entries)), "")
 
 
 def words(name: object) -> list[str]:

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from effect_perception.camera import Intrinsics
-from effect_perception.camera.documents import numbers, read_document, sections, words
+from effect_perception.camera.documents import numbers, read_document, sections, spoilt, words
 from effect_perception.camera.lens import lens_for
 from effect_perception.demonstration import Array
 from effect_perception.errors import InputError
@@ -59,6 +60,32 @@ def _key(name: object) -> str:
     return "".join(word for word in words(name) if word not in _FILLERS)
 
 
+def _is_group(value: Any) -> bool:
+    return isinstance(value, dict) and "data" not in value
+
+
+def _has_a_pinhole(value: Any) -> bool:
+    return any(len(_pinhole(_fields(around[-1]))) for _, around in sections(value))
+
+
+def _is_spread(name: object, group: dict[Any, Any]) -> bool:
+    """Whether its entries count as those of the section round it, as `size: {w, h}` does."""
+    named = not _key(name) or _MEANINGS.get(_key(name)) in ("distortion", "size")
+    return named and not len(_pinhole(_fields(group)))
+
+
+def _unknown(section: dict[Any, Any], *, read: bool = True) -> Iterator[tuple[str, Any]]:
+    """The entries that nothing reads, less other cameras and the calibration's own records."""
+    for name, value in section.items():
+        if _ASIDE.search(" ".join(words(name))) or _key(name) == "roi" or _has_a_pinhole(value):
+            continue
+        if _is_group(value):
+            inner = _unknown(value, read=read and _is_spread(name, value))
+            yield from ((f"{name}.{key}", item) for key, item in inner)
+        elif not read or _key(name) not in _MEANINGS:
+            yield str(name), value
+
+
 def _fields(section: dict[Any, Any]) -> dict[str, Any]:
     """Its values by what they mean. A distortion that is words is the model's name."""
     fields: dict[str, Any] = {}
@@ -68,9 +95,8 @@ def _fields(section: dict[Any, Any]) -> dict[str, Any]:
             meaning == "distortion" and isinstance(value, str) and not re.search(r"\d\.\d", value)
         ):
             fields["model"] = [*fields.get("model", ()), value]
-        elif meaning and isinstance(value, dict) and "data" not in value and meaning != "roi":
-            inner = _fields(value) if meaning in ("distortion", "size") else {}
-            fields |= inner or ({} if meaning == "matrix" else {meaning: value})
+        elif _is_group(value) and meaning != "roi":
+            fields |= _fields(value) if _is_spread(name, value) else {}
         elif meaning and value is not None:
             if meaning in fields and not np.array_equal(numbers(value), numbers(fields[meaning])):
                 raise ValueError(f"{name!r} gives the {meaning} a second value. Remove one")
@@ -128,7 +154,7 @@ class LensFile:
     path: Path
     place: str
     fields: dict[str, Any]
-    unknown: dict[str, Any]
+    around: tuple[dict[Any, Any], ...]
 
     def setting(self, name: str) -> float | None:
         """`depth_unit`, `depth_scale`, `rate_hz` or `fps`."""
@@ -141,18 +167,20 @@ class LensFile:
         return float(value[0])
 
     def _check_unknown(self) -> None:
-        for name, value in self.unknown.items():
+        unknown = {name: value for section in self.around for name, value in _unknown(section)}
+        for name, value in unknown.items():
             key, flat = _key(name), numbers(value)
             near = get_close_matches(key, _MEANINGS, 1, 0.8) if len(key) > 4 else []
             like_a_size = len(flat) == 2 and flat.min() > 100 and not (flat % 1).any()
-            if near or like_a_size or (_OF_A_LENS.search(key) and (flat.any() or not len(flat))):
+            named = _OF_A_LENS.search(key) or _OF_A_LENS.search(_key(name.rpartition(".")[2]))
+            if near or like_a_size or (named and (flat.any() or not len(flat))):
                 fix = f"Did you mean {_MEANINGS[near[0]]!r}?" if near else "Rename or remove it."
                 raise InputError(
                     f"{self.path} has the key {name!r}, which may change the lens and is not "
                     f"understood. {fix} docs/inputs.md lists the keys."
                 )
-        if self.unknown:
-            _say_unused(self.path, tuple(self.unknown))
+        if unknown:
+            _say_unused(self.path, tuple(unknown))
 
     def _distortion(self) -> tuple[Array, list[object]]:
         """The coefficients, and every name that is given to their model."""
@@ -169,12 +197,12 @@ class LensFile:
 
     def lens(self, width: int, height: int) -> Intrinsics:
         """For pictures of this size."""
-        self._check_unknown()
         if not len(pinhole := _pinhole(self.fields)):
             raise InputError(
-                f"{self.path} holds no intrinsics in pixels. Give a 3x3 camera matrix, or JSON "
-                'such as {"fx": 600, "fy": 600, "cx": 320, "cy": 240}.'
+                f"{self.path} holds no intrinsics in pixels{spoilt(self.fields)}. Give a 3x3 "
+                'camera matrix, or JSON such as {"fx": 600, "fy": 600, "cx": 320, "cy": 240}.'
             )
+        self._check_unknown()
         try:
             size, roi = _size(self.fields, pinhole[2:4]), self.fields.get("roi")
             if abs(pinhole[4]) > 0.005 * pinhole[0]:
@@ -197,17 +225,11 @@ def _cameras(path: Path) -> list[LensFile]:
     document, found = read_document(path), []
     if len(numbers(document)) or not (every := list(sections(document))):
         every = list(sections({"matrix": document}))
-    for place, around in [e for e in every if len(_pinhole(_fields(e[1][-1])))] or every[:1]:
-        fields = {name: value for section in around for name, value in _fields(section).items()}
-        unknown = {
-            str(name): value
-            for section in around
-            for name, value in section.items()
-            if _key(name) not in _MEANINGS and not _ASIDE.search(" ".join(words(name)))
-            if not isinstance(value, dict) or "data" in value or _OF_A_LENS.search(_key(name))
-            if str(name) not in place
-        }
-        found.append(LensFile(path, ".".join(place), fields, unknown))
+    # Once for each: BOP's file has a section for every frame, all within the same one.
+    fields = {id(around[-1]): _fields(around[-1]) for _, around in every}
+    for place, around in [e for e in every if len(_pinhole(fields[id(e[1][-1])]))] or every[:1]:
+        merged = {name: value for each in around for name, value in fields[id(each)].items()}
+        found.append(LensFile(path, ".".join(place), merged, around))
     return found
 
 

@@ -40,7 +40,9 @@ def _decoded(path: Path, stream: Any) -> Iterator[Any]:
         yield from packet.decode()
     # A threaded decoder does not report a fault in the last packet.
     if cut:
-        raise InputError(f"{path} ends in the middle of a frame, so it was cut short. Copy it again.")
+        raise InputError(
+            f"{path} ends in the middle of a frame, so it was cut short. Copy it again."
+        )
 
 
 def _display_matrix(frame: Any) -> Array:
