@@ -31,8 +31,16 @@ def drive(program, policy, settings=None, **disturbances):
     return sim, run(program, sim, sim, policy, settings or Settings())
 
 
-def lifted(observation):
-    return observation.entity[:, 2].min() > 0.03
+class Slipping(Simulation):
+    """Its fingers give way for four steps, the first time that the cup is in a given place."""
+
+    def __init__(self, program, there):
+        super().__init__(program)
+        self.there, self.slipped_for = there, 0
+
+    def command(self, target):
+        self.slipped_for += bool(self.slipped_for or self.there(self.keypoints()["cup"]))
+        super().command(replace(target, opening=0.05) if 0 < self.slipped_for <= 4 else target)
 
 
 @pytest.mark.parametrize("name", POLICIES)
@@ -55,24 +63,17 @@ def test_a_push_along_the_track_is_not_taken_for_progress():
 
 @pytest.mark.parametrize("name", POLICIES)
 def test_a_drop_is_followed_by_a_fresh_attempt(name):
-    drops = []
-
-    def drop_once(plan, seen):
-        if seen.flags[3] and seen.entity[:, 2].min() > 0.01 and not drops:
-            drops.append(1)
-            return replace(plan, openings=np.full(8, 0.05))
-        return plan
-
-    sim, outcome = drive(CUP, Meddled(name, drop_once))
+    sim = Slipping(CUP, lambda cup: cup[:, 2].min() > 0.015)
+    outcome = run(CUP, sim, sim, load_policy(name))
     assert (outcome.completed, outcome.attempts) == (True, 2)
-    assert sim.judge().success
+    verdict = sim.judge()
+    assert verdict.terminal_error_m < 0.005
+    assert verdict.failure.kind == "fell"
 
 
 def test_a_hand_that_always_drops_says_so():
-    def drop(plan, seen):
-        return replace(plan, openings=np.full(8, 0.05)) if lifted(seen) else plan
-
-    _, outcome = drive(CUP, Meddled("geometric", drop), Settings(attempts=1))
+    sim = Slipping(CUP, lambda cup: cup[:, 2].min() > 0.03)
+    outcome = run(CUP, sim, sim, load_policy("geometric"), Settings(attempts=1))
     assert (outcome.failure.kind, outcome.failure.stage) == ("dropped", 0)
 
 

@@ -30,6 +30,12 @@ class Parser(argparse.ArgumentParser):
         # Older Pythons take -1e-3 for an option.
         self._negative_number_matcher = re.compile(r"-\.?\d")
 
+    def print_help(self, file: Any = None) -> None:
+        if file is None:
+            say(self.format_help().rstrip("\n"))
+        else:
+            super().print_help(file)
+
     def error(self, message: str) -> NoReturn:
         raise UsageError(message, f"see `{self.prog} --help`")
 
@@ -52,13 +58,23 @@ def within(least: float, most: float, unit: str = "") -> Callable[[str], float]:
 
 
 def say(text: str, *, problem: bool = False) -> None:
-    """Print, even if the terminal's encoding lacks a character or the reader has gone."""
+    """Print, even if the terminal's encoding lacks a character or the reader has gone.
+
+    If standard output cannot take the result, as on a full disk, this says so and exits with 2.
+    """
     stream = sys.stderr if problem else sys.stdout
+    if stream is None:  # It was closed before the command began.
+        return
     encoding = stream.encoding or "utf-8"
     try:
         print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
-    except BrokenPipeError:  # As under `| head`. The exit code still gives the result.
+    except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        # After a broken pipe, as under `| head`, the exit code still gives the result.
+        if not (problem or isinstance(error, BrokenPipeError)):
+            cause = f"cannot write to standard output ({error.strerror})"
+            say(f"error: {cause}; free some space, or send it elsewhere", problem=True)
+            raise SystemExit(2) from None
 
 
 def refuse(command: str, error: object, words: Sequence[str], code: int = 2) -> int:

@@ -5,12 +5,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from effect_spec import Program
 from pewam_control.failure import Failure
 from pewam_control.geometry import Array
 from pewam_control.protocols import Robot, Scene, SetupError
+
+if TYPE_CHECKING:
+    from pewam_bench.conduct import Conduct
 
 __all__ = ["Benchmark", "Metrics", "NoProgram", "Start", "Trial", "compiled_once"]
 
@@ -75,6 +78,8 @@ class Trial(ABC):
     """The stage that the loop is at, kept up to date for `frame`."""
     fault: Failure | None = None
     """Why the predicate does not hold, if the benchmark can say."""
+    conduct: "Conduct | None" = None
+    """Set this in a MuJoCo scene, and each record says whether its episode was clean."""
 
     @abstractmethod
     def succeeded(self) -> bool:
@@ -86,6 +91,12 @@ class Trial(ABC):
     def finish(self) -> bool:
         """The verdict on a run that ended with no success so far. Let things settle here."""
         return self.succeeded()
+
+    def upsets(self) -> list[Failure] | None:
+        """What made the ended episode unclean: nothing, or the first thing. None if not known."""
+        if self.conduct is None:
+            return None
+        return list(filter(None, [self.conduct.upset(self.program)]))
 
     def replay(self) -> Iterator[None]:
         """Send the demonstration's own actions open loop, yielding after each step."""

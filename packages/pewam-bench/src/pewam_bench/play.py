@@ -43,6 +43,8 @@ class _Referee:
     def __call__(self, step: loop.Step | None = None) -> bool:
         self.steps += 1
         self.trial.stage = step.stage if step else 0
+        if self.trial.conduct:
+            self.trial.conduct.step(self.trial.stage)
         self.trial.after_step(self.steps)
         if self.watch:
             self.watch(self.trial)
@@ -50,7 +52,7 @@ class _Referee:
         return self.success
 
 
-def _drive(job: Job, trial: Trial, referee: _Referee) -> loop.Failure | None:
+def _drive(job: Job, trial: Trial, referee: _Referee) -> loop.Outcome | None:
     policy, switches = job.setup.policy, job.setup.switches
     if policy == "replay":
         for _ in trial.replay():
@@ -71,7 +73,7 @@ def _drive(job: Job, trial: Trial, referee: _Referee) -> loop.Failure | None:
     )
     name = "pewam" if policy in LEARNED else policy
     planner = load_policy(name, job.model, trial.seed, goal=trial.goal_image)
-    return loop.run(program, trial.robot, scene, planner, settings, referee).failure
+    return loop.run(program, trial.robot, scene, planner, settings, referee)
 
 
 def play(job: Job, watch: Callable[[Trial], None] | None = None) -> Record:
@@ -84,13 +86,26 @@ def play(job: Job, watch: Callable[[Trial], None] | None = None) -> Record:
         return Record(job.setup, cell, index, False, 0, failure="no program", detail=str(error))
     with closing(trial):
         referee = _Referee(trial, watch)
-        failure = _drive(job, trial, referee)
+        outcome = _drive(job, trial, referee)
         success = referee.success or bool(trial.finish())
+        if trial.conduct:
+            trial.conduct.step(trial.stage)
+        # A replay has no stages, so nothing says what it may handle.
+        upsets = trial.upsets() if outcome else None
         metrics = {k: round(float(v), 5) for k, v in trial.metrics().items() if math.isfinite(v)}
-    failure = failure or trial.fault
+    failure = (outcome and outcome.failure) or trial.fault
     kind, detail = (failure.kind, failure.message) if failure else (MISSED, None)
     record = Record(
-        job.setup, cell, index, success, referee.steps, int(trial.seed), metrics=metrics
+        job.setup,
+        cell,
+        index,
+        success,
+        referee.steps,
+        int(trial.seed),
+        metrics=metrics,
+        attempts=outcome.attempts if outcome else None,
+        clean=None if upsets is None else success and not upsets,
+        upset=upsets[0].message if upsets else None,
     )
     return record if success else replace(record, failure=kind, detail=detail)
 

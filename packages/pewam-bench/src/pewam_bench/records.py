@@ -13,7 +13,8 @@ from pewam_bench.options import Setup, Switches
 
 __all__ = ["VERSION", "Log", "Record", "open_log", "read_records"]
 
-VERSION = 1
+VERSION = 2
+"""Version 1 lacks `attempts`, `clean` and `upset`, and is read too."""
 _OPENING = b'{"v":'
 
 
@@ -30,6 +31,12 @@ class Record:
     """The kind of failure, and None on success."""
     detail: str | None = None
     metrics: Mapping[str, float] = field(default_factory=dict)
+    attempts: int | None = None
+    """The loop's, over all stages."""
+    clean: bool | None = None
+    """It succeeded, and nothing was hit, moved or dropped. None where nothing watched for that."""
+    upset: str | None = None
+    """The first thing that was."""
 
     def line(self) -> str:
         own = asdict(self)
@@ -40,17 +47,18 @@ class Record:
 
 
 _TYPES: dict[str, type] = {
-    **dict.fromkeys(["cell", "failure", "detail", "protocol", "policy", "code", "model"], str),
-    **dict.fromkeys(["episode", "steps", "seed"], int),
-    **dict.fromkeys(["success", "dev"], bool),
+    **dict.fromkeys(["cell", "protocol", "policy", "code", "model"], str),
+    **dict.fromkeys(["failure", "detail", "upset"], str),
+    **dict.fromkeys(["episode", "steps", "seed", "attempts"], int),
+    **dict.fromkeys(["success", "dev", "clean"], bool),
     **dict.fromkeys(["metrics", "versions", "switches"], dict),
 }
 
 
 def _parse(line: bytes) -> Record:
     flat: dict[str, Any] = dict(json.loads(line))
-    if (found := flat.pop("v")) != VERSION:
-        raise ValueError(f"version {found!r}, where this pewam-bench reads {VERSION}")
+    if (found := flat.pop("v")) not in (1, VERSION):
+        raise ValueError(f"version {found!r}, where this pewam-bench reads 1 and {VERSION}")
     for name, kind in _TYPES.items():
         if name in flat and not isinstance(flat[name], kind):
             raise TypeError(f"{name} is {flat[name]!r}")

@@ -1,7 +1,7 @@
 """From a run's records to k/n, Wilson intervals and kinds of failure."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from math import isfinite, sqrt
 from statistics import NormalDist
@@ -16,18 +16,34 @@ __all__ = ["Summary", "Tally", "summarize"]
 _Z = NormalDist().inv_cdf(0.975)
 
 
+def _total(
+    records: Sequence[Record],
+    value: Callable[[Record], int | None],
+    needed: Callable[[Record], bool],
+) -> int | None:
+    known = [each for each in map(value, records) if each is not None]
+    lacking = any(needed(record) and value(record) is None for record in records)
+    return sum(known) if known and not lacking else None
+
+
 @dataclass(frozen=True)
 class Tally:
     successes: int
     episodes: int
     failures: Mapping[str, int]
     """How many of each kind, the commonest first."""
+    clean: int | None = None
+    """How many of the successes were. None unless each record that succeeded says."""
+    attempts: int | None = None
+    """Over all episodes. None unless each record of an episode that ran says."""
 
     @classmethod
     def of(cls, records: Sequence[Record]) -> "Tally":
         kinds = Counter(str(record.failure) for record in records if not record.success)
         ranked = dict(sorted(kinds.items(), key=lambda item: (-item[1], item[0])))
-        return cls(len(records) - kinds.total(), len(records), ranked)
+        clean = _total(records, lambda record: record.clean, lambda record: record.success)
+        attempts = _total(records, lambda record: record.attempts, lambda record: record.steps > 0)
+        return cls(len(records) - kinds.total(), len(records), ranked, clean, attempts)
 
     @property
     def rate(self) -> float:

@@ -47,6 +47,8 @@ def totals(summaries: Sequence[Summary]) -> Table:
             s.setup.label,
             s.total.count,
             s.total.percent,
+            "" if s.total.clean is None else f"{s.total.clean}/{s.total.episodes}",
+            "" if s.total.attempts is None else f"{s.total.attempts / s.total.episodes:.2f}",
             s.total.causes,
         ]
         for s in summaries
@@ -59,7 +61,8 @@ def totals(summaries: Sequence[Summary]) -> Table:
         for row, summary in zip(rows, summaries, strict=True):
             row[1] += f" ({summary.setup.model})" if summary.setup.model else ""
     note = f"Model SHA-256: {', '.join(models)}." if models else ""
-    header = ["protocol", "policy", "successes", "rate (95% interval)", "failures"]
+    header = ["protocol", "policy", "successes", "rate (95% interval)"]
+    header += ["clean", "attempts an episode", "failures"]
     return Table("Success", header, rows, note)
 
 

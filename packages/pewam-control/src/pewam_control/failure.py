@@ -1,7 +1,7 @@
 """Why a run did not complete."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 __all__ = ["Failure", "Kind", "place"]
@@ -16,10 +16,14 @@ Kind = Literal[
     "out of time",
     "stopped",
     "missed the terminal",
+    "undone",
     # Only a judge, who sees the true scene, gives these.
     "never moved",
     "left the track",
     "not released",
+    "collision",
+    "disturbed",
+    "fell",
 ]
 
 
@@ -29,6 +33,10 @@ class Failure:
     stage: int
     message: str
     """A whole sentence that says what happened and where."""
+
+    def with_upset(self, upset: "Failure | None") -> "Failure":
+        """The same failure, which also tells what was hit, moved or dropped on the way."""
+        return replace(self, message=f"{self.message}. Also, in {upset.message}") if upset else self
 
 
 def place(point: Iterable[float]) -> str:

@@ -26,6 +26,7 @@ from pewam_control.protocols import (
     Target,
     require_metres,
 )
+from pewam_control.results import Results
 from pewam_control.stage import Phase, StageRun
 
 __all__ = ["Failure", "Outcome", "Settings", "Step", "run", "too_wide"]
@@ -109,7 +110,7 @@ def run(
     if connect := getattr(policy, "connect", None):
         connect(program, robot)
     guard, hand = Guard(limits, robot.state()), HandWatch()
-    squeezing, held = False, None
+    squeezing, held, results = False, None, Results(program)
     for index, stage in enumerate(program.stages):
         holding = held == stage.entity
         progress = StageRun(program, index, limits, first_seen, hand, settings, holding=holding)
@@ -134,6 +135,8 @@ def run(
                 plan, used = policy.plan(progress.observation()), 0
                 outcome.replan_ms.append(1e3 * (time.perf_counter() - started))
             wanted = Target(plan.positions[used], plan.rotations[used], plan.openings[used])
+            if wanted.opening > 0 and progress.must_hold():
+                wanted = replace(wanted, opening=0.0)
             try:
                 target = guard(wanted, state)
             except BadCommandError as error:
@@ -156,5 +159,7 @@ def run(
             outcome.failure = setback if progress.fatal else outcome.failure or setback
         if progress.fatal:
             return outcome
+        results.add(index, progress.effect, keypoints)
         held = None if stage.release else stage.entity
-    return replace(outcome, completed=outcome.failure is None)
+    failure = outcome.failure or results.undone(keypoints)
+    return replace(outcome, completed=failure is None, failure=failure)

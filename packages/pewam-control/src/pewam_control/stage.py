@@ -22,13 +22,14 @@ from pewam_control.observation import Flags, Observation
 from pewam_control.pointer import SPACING, Path, advance
 from pewam_control.protocols import STEP_S, Limits, RobotState, Settings
 from pewam_control.showing import Shown, observe
+from pewam_control.support import DROP_M, is_supported
 
 __all__ = ["Phase", "StageRun"]
 
 Keypoints = Mapping[str, Array]
 
 _NEAR_END = 0.05
-"""An entity that stops this near its terminal has met its support, and is let go."""
+"""An entity that stops this near its terminal has got as far as it can."""
 
 
 class Phase(Enum):
@@ -244,8 +245,12 @@ class StageRun:
         near_end = max(left, SPACING * ahead) < _NEAR_END
         exact = ahead <= 1 and left < min(0.0025, 0.001 + effect.tolerance / 4)
         if self._load and self._load.doubted_for:
-            return  # The fingers open on no guess.
-        if exact or (near_end and idle > (8 if left < effect.tolerance else 20)):
+            return  # Do not open the fingers on a doubtful reading.
+        stuck = near_end and idle > (8 if left < effect.tolerance else 20)
+        if stuck and effect.stage.release and self._in_touch(engaged=True) and self.must_hold():
+            what = "has nothing under it, so the hand keeps hold. It stopped short of its terminal,"
+            self._set_back("blocked", what, self.pose.centre, fatal=True)
+        elif exact or stuck:
             self._enter(Phase.DWELL)
             self._dwell()
         elif not self._in_touch(engaged=True):
@@ -269,7 +274,17 @@ class StageRun:
     def _may_let_go(self) -> bool:
         """Letting go of something in mid-air is never a remedy."""
         dragged = wristless.is_dragged(self.effect, self.pose, self._table_z)
-        return not self._carried or (dragged and not self._limits.turns)
+        return not self._carried or (dragged and not self._limits.turns and not self.must_hold())
+
+    def must_hold(self) -> bool:
+        """Whether the hand carries something that would fall, and not as the program asks."""
+        if not self._carried or self.phase not in (Phase.ENGAGED, Phase.DWELL):
+            return False
+        short = self.pose.centre - self.path.frames.centre[-1]
+        arrived = short[2] < DROP_M and norm(short) < max(self.effect.tolerance, DROP_M)
+        if arrived and self.effect.stage.release:
+            return False
+        return not is_supported(self._program, self._name, self._live, self._scene)
 
     def _dwell(self) -> None:
         self.pointer = self.path.last

@@ -4,6 +4,7 @@ robosuite evaluates the dynamics three times in each 2 ms substep, refreshes eve
 looks its Jacobians up by name. This computes the same OSC_POSE torques from one evaluation.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import mujoco
@@ -49,6 +50,7 @@ class Stepper:
         self._jacobian, self._mass = np.zeros((6, model.nv)), np.zeros((model.nv, model.nv))
         self._joints, self._speeds = data.qpos[:count], data.qvel[:count]
         self._gripper.current_action = np.zeros(1)
+        self.on_substep: Callable[[], None] = lambda: None
 
     @property
     def grip(self) -> float:
@@ -89,6 +91,7 @@ class Stepper:
             data.ctrl[self._fingers] = middle + reach * self._gripper.format_action(action[6:])
             mujoco.mj_step2(model, data)
             mujoco.mj_step1(model, data)
+            self.on_substep()
         self._env._post_process()
 
     def _inertia(self) -> Array:

@@ -9,10 +9,12 @@ import numpy as np
 from effect_perception import compile_program
 from effect_spec import Program
 from pewam_control.geometry import Array
+from pewam_control.mujoco_entities import subtree
 from pewam_control.sim.offscreen import Offscreen
 
 from pewam_bench.benchmark import Start, Trial, compiled_once
 from pewam_bench.compiling import refusal_is_no_program
+from pewam_bench.conduct import Conduct
 from pewam_bench.libero.demonstrations import record
 from pewam_bench.libero.robot import LiberoRobot
 from pewam_bench.libero.tasks import DEV_STARTS, REPORTED_STARTS, Demo, Task
@@ -46,6 +48,9 @@ class LiberoTrial(Trial):
         self.world = shared_world(task, arm)
         self.world.reset(task.start_states()[self.seed], self.seed)
         self.robot, self.scene = LiberoRobot(self.world), self.world.scene
+        arm_and_hand = (subtree(self.world.model, f"robot0_{b}") for b in ("base", "right_hand"))
+        self.conduct = Conduct(self.world.scene, *arm_and_hand)
+        self.world.stepper.on_substep = self.conduct.sample
         self.max_steps = self._steps_left = task.max_steps
         self._screen: Offscreen | None = None
 

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 import mujoco
 from pewam_control.geometry import Array
+from pewam_control.mujoco_entities import subtree
 from pewam_control.protocols import Target
 from pewam_control.sim.offscreen import Offscreen
 
 from pewam_bench.benchmark import Metrics, Start, Trial
+from pewam_bench.conduct import Conduct
 from pewam_bench.metaworld.expert import program_of, recording_of
 from pewam_bench.metaworld.world import ENV_STEPS, STEPS_PER_COMMAND
 
@@ -25,6 +27,9 @@ class MetaWorldTrial(Trial):
         self.program = program_of(start.cell, start.dev)
         self.seed = (DEV_SEED if start.dev else SEED) + start.index
         self.robot = self.scene = self._world = self._recording.task.world(self.seed)
+        arm_and_hand = (subtree(self._world.env.model, body) for body in ("base", "right_hand"))
+        self.conduct = Conduct(self._world.bodies, *arm_and_hand)
+        self._world.on_step = self.conduct.sample
         self.max_steps = -(-ENV_STEPS // STEPS_PER_COMMAND)
         self._offscreen: Offscreen | None = None
 

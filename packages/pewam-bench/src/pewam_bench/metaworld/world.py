@@ -1,5 +1,6 @@
 """One seeded layout of a Meta-World class, as the loop's robot and scene."""
 
+from collections.abc import Callable
 from typing import Any
 
 import mujoco
@@ -58,6 +59,8 @@ class World:
         self._before = self._hand(), self._gap()
         self._gripped = 0.0
         """The widest gap at which this squeeze has held something."""
+        self.on_step: Callable[[], None] = lambda: None
+        """Called after each step of the environment."""
         drop = UP * _ORIGIN
         self.limits = Limits(
             env.mocap_low - drop,
@@ -107,6 +110,7 @@ class World:
         if not self.out_of_time:
             self._before = self._hand(), self._gap()
             self.observation, *_, info = self.env.step(np.clip(action, -1.0, 1.0))
+            self.on_step()
             self.success |= bool(info["success"])
             self.miss = float(info["obj_to_target"]) if info["success"] else np.inf
 

@@ -2,6 +2,7 @@
 
 from effect_spec import Program, from_dict
 from effect_spec.edits import drop_track
+from pewam_control.failure import Failure
 from pewam_control.geometry import Array
 from pewam_control.sim import Simulation, Verdict
 from pewam_control.sim.camera import Camera
@@ -31,6 +32,9 @@ class SimulatedTrial(Trial):
         self._verdict = self._simulation.judge()
         self.fault = self._verdict.failure
         return self.succeeded()
+
+    def upsets(self) -> list[Failure] | None:
+        return list(filter(None, [self._verdict.upset])) if self._verdict else None
 
     def metrics(self) -> Metrics:
         error = {"terminal_error_m": self._verdict.terminal_error_m} if self._verdict else {}

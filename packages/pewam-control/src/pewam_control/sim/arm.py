@@ -1,6 +1,7 @@
 """An arm's kinematics: its joints, its limits and the joint angles that put its hand somewhere."""
 
 from functools import cache
+from itertools import combinations
 
 import mink
 import mujoco
@@ -15,6 +16,7 @@ __all__ = ["HALF_TURN", "Arm", "load_arm", "quaternion"]
 _HAND = "pewam_hand"
 _DEFAULT_SPEED = 3.0
 _FINGERTIP = 0.009
+_NESTED_M = 0.002
 HALF_TURN: Array = np.diag([-1.0, -1.0, 1.0])
 _ONE_DOF = (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE)
 
@@ -49,6 +51,8 @@ class Arm:
         ]
         self.hand(self.rest)
         self.shoulder: Array = self._pose.data.xanchor[1].copy()
+        self.nested = self._nested_links()
+        """Pairs of bodies whose shapes meet in the rest posture, and so mean no collision."""
         self.reach = self._measure_reach()
         self._homes: dict[float, Array] = {}
 
@@ -124,6 +128,16 @@ class Arm:
         if not self.model.jnt_limited[-1] or low <= spin <= high:
             return rotation
         return np.asarray(from_rotvec(axis * (np.clip(spin, low, high) - spin)) @ rotation)
+
+    def _nested_links(self) -> list[tuple[int, int]]:
+        model, data = self.model, self._pose.data
+        solid = np.flatnonzero((model.geom_contype | model.geom_conaffinity) * model.geom_bodyid)
+        pairs = {
+            (int(model.geom_bodyid[a]), int(model.geom_bodyid[b]))
+            for a, b in combinations(solid.tolist(), 2)
+            if mujoco.mj_geomDistance(model, data, a, b, 2 * _NESTED_M, None) < _NESTED_M
+        }
+        return sorted((a, b) for a, b in pairs if a != b)
 
     def _measure_reach(self) -> float:
         """Just short of the full stretch, where the arm is singular."""

@@ -9,6 +9,7 @@ from effect_spec import Entity, Joint, Program
 from pewam_control.geometry import CORNERS, Array, Box, norm, unit
 from pewam_control.sim.arm import quaternion
 from pewam_control.sim.shapes import HOLLOW, Part, box_of, parts_of
+from pewam_control.sim.touches import TouchLog
 
 __all__ = [
     "ARM",
@@ -45,14 +46,21 @@ def body_name(program: Program, name: str) -> str:
 
 
 class Bodies:
-    """The entities of a compiled model, in the program's order. `hand` is any body of the robot."""
+    """The entities of a compiled model, in the program's order. `hand` carries the fingers."""
 
     def __init__(self, program: Program, model: mujoco.MjModel, hand: str) -> None:
-        self._model = model
+        self._model, self._names, self._hand = model, list(program.entities), model.body(hand).id
         self.ids = np.array([model.body(body_name(program, name)).id for name in program.entities])
         written = [entity.keypoints for entity in program.entities.values()]
         self._corners = CORNERS * box_of(written).half[:, None]
         self._is_robot = model.body_rootid == model.body(hand).rootid
+
+    def touch_log(self, data: mujoco.MjData) -> TouchLog:
+        model = self._model
+        names = dict(zip(self.ids.tolist(), self._names, strict=True))
+        owners = {g: names[b] for g, b in enumerate(model.geom_bodyid.tolist()) if b in names}
+        hand = {self._hand, *np.flatnonzero(model.body_parentid == self._hand).tolist()}
+        return TouchLog(model, data, set(np.flatnonzero(self._is_robot).tolist()), hand, owners)
 
     def keypoints(self, data: mujoco.MjData) -> Array:
         axes = data.xmat[self.ids].reshape(-1, 3, 3).swapaxes(1, 2)

@@ -1,8 +1,10 @@
-"""Whether a run did what its program asks, from the simulator's true states alone.
+"""Whether a run did what its program asks, cleanly, from the simulator's true states alone.
 
 Nothing here is shared with the loop's anchoring, so that a fault there cannot excuse itself.
 """
 
+from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +15,6 @@ from pewam_control.geometry import (
     FLAT,
     Array,
     Box,
-    about_z,
     dot,
     from_rotvec,
     norm,
@@ -21,13 +22,14 @@ from pewam_control.geometry import (
     swing,
     to_rotvec,
     unit,
-    yaw,
 )
 from pewam_control.protocols import STEP_S
+from pewam_control.sim.clean import find_upset
 from pewam_control.sim.shapes import box_of
-from pewam_control.sim.stacking import Stacking
+from pewam_control.sim.terminals import true_terminal
+from pewam_control.sim.touches import HAND, Party, Touches
 
-__all__ = ["CORRIDOR", "Verdict", "judge", "true_terminal"]
+__all__ = ["CORRIDOR", "Verdict", "judge"]
 
 CORRIDOR = 0.03
 """How far an entity may stray from its track, beyond what a moved start or terminal explains."""
@@ -40,40 +42,36 @@ class Verdict(NamedTuple):
     terminal_error_m: float
     """The largest over the stages."""
     failure: Failure | None
+    upset: Failure | None = None
+    """The first thing that was hit, moved or dropped, whether or not the task was done."""
+
+    def account(self, own: Failure | None) -> Failure | None:
+        """Why the run failed: the loop's own reason if it has one, with any upset named too."""
+        return own.with_upset(self.upset) if own and not self.success else self.failure
 
 
-def judge(program: Program, keypoints: Array, touched: Array) -> Verdict:
-    """`keypoints` is (steps, entities, 8, 3); `touched` says when the robot touched each entity."""
-    errors, failures, begin = [], [], 0
+def judge(
+    program: Program, keypoints: Array, touched: Array, touches: Sequence[Touches] | None = None
+) -> Verdict:
+    """`keypoints` is (steps, entities, 8, 3); `touched` says when the robot touched each entity.
+
+    `touches` is all that touched during each step. Without it, `touched` is put down to the hand.
+    """
+    if touches is None:
+        parties = [Party("entity", name) for name in program.entities]
+        pairs = [[(HAND, party) for party in compress(parties, row)] for row in touched]
+        touches = [frozenset(row + [pair[::-1] for pair in row]) for row in pairs]
+    errors, failures, begins = [], [], [0]
     for index in range(len(program.stages)):
+        begin = begins[-1]
         stage = _StageRecord(program, index, keypoints[begin:], touched[begin:])
         step, error, failure = stage.verdict()
-        begin += step
+        begins.append(begin + step)
         errors.append(error)
         failures += [failure] if failure else []
-    return Verdict(not failures, max(errors), failures[0] if failures else None)
-
-
-def true_terminal(program: Program, index: int, keypoints: Array) -> Array:
-    """The stage's terminal at each of these (steps, entities, 8, 3) states of the scene."""
-    stage, before = program.stages[index], program.keypoints_before(index)
-    terminal, joint = np.array(stage.terminal), program.entities[stage.entity].joint
-    support = joint.parent if joint else stage.relative_to or _later_carrier(program, index)
-    if support is None:
-        return np.broadcast_to(terminal, (len(keypoints), 8, 3))
-    was, now = box_of(before[support]), Box.of(keypoints[:, list(before).index(support)])
-    turn = now.rotation @ was.rotation.T
-    if not joint:
-        turn = about_z(yaw(turn) * (not program.entities[support].is_symmetric))
-    return np.asarray(now.centre[:, None] + (terminal - was.centre) @ turn.swapaxes(1, 2))
-
-
-def _later_carrier(program: Program, index: int) -> str | None:
-    """What the entity ends on, if a later stage moves that and so takes the entity along."""
-    below = Stacking(program, program.keypoints_before(index + 1)).under(
-        program.stages[index].entity
-    )
-    return below if any(stage.entity == below for stage in program.stages[index + 1 :]) else None
+    upset = find_upset(program, keypoints, touched, touches, begins[:-1])
+    failure = failures[0].with_upset(upset) if failures else upset
+    return Verdict(failure is None, max(errors), failure, upset)
 
 
 class _StageRecord:

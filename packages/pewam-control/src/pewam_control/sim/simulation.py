@@ -1,6 +1,7 @@
 """A program's scene under contact physics, as the loop's robot and scene."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import mujoco
@@ -13,9 +14,11 @@ from pewam_control.sim.arm import load_arm
 from pewam_control.sim.entities import FRICTION, Bodies, body_name
 from pewam_control.sim.judge import Verdict, judge
 from pewam_control.sim.layout import Layout
+from pewam_control.sim.overlaps import describe_overlaps
 from pewam_control.sim.placement import place
 from pewam_control.sim.servo import Servo
 from pewam_control.sim.shapes import box_of
+from pewam_control.sim.touches import Touches
 from pewam_control.sim.views import Views
 from pewam_control.sim.world import SUBSTEPS, build_world
 
@@ -33,6 +36,8 @@ class Snapshot:
     keypoints: Array
     touched: Array
     """Whether the robot is in contact with each entity."""
+    touches: Touches = frozenset()
+    """All that touched at any substep of the step."""
 
 
 class Simulation:
@@ -79,8 +84,10 @@ class Simulation:
         rotations = {name: box.rotation for name, box in seen.items()}
         self.model = build_world(program, self.offsets, self.arm, rotations=rotations)
         self.data = mujoco.MjData(self.model)
-        self.servo = Servo(self.arm, self.model, self.data, home if joints is None else joints)
+        with self._physics():
+            self.servo = Servo(self.arm, self.model, self.data, home if joints is None else joints)
         self._bodies = Bodies(program, self.model, "hand/hand")
+        self._log = self._bodies.touch_log(self.data)
         first = program.stages[0].entity
         self._first = list(program.entities).index(first)
         self._shove = layout.shove(first, push, push_rng) if push else np.zeros(3)
@@ -117,7 +124,7 @@ class Simulation:
         if self._shoves_left and (self._shoves_left < _SHOVE_STEPS or self._shove_is_due()):
             self._step_shoving()
         else:
-            mujoco.mj_step(self.model, self.data, SUBSTEPS)
+            self._advance()
         self._record()
 
     def settle(self, seconds: float = 2.0) -> None:
@@ -125,7 +132,7 @@ class Simulation:
         self.servo.aim(self._target)
         still = 0
         for _ in range(round(seconds / STEP_S)):
-            mujoco.mj_step(self.model, self.data, SUBSTEPS)
+            self._advance()
             self._record()
             moved = norm(self.history[-1].keypoints - self.history[-2].keypoints).max()
             still = still + 1 if moved < 1e-4 else 0
@@ -137,7 +144,29 @@ class Simulation:
         """Let the scene settle, then judge the run so far."""
         self.settle()
         keypoints = np.array([snapshot.keypoints for snapshot in self.history])
-        return judge(self.program, keypoints, np.array([s.touched for s in self.history]))
+        touched = np.array([snapshot.touched for snapshot in self.history])
+        return judge(self.program, keypoints, touched, [each.touches for each in self.history])
+
+    def _advance(self, substeps: int = SUBSTEPS) -> None:
+        with self._physics():
+            for _ in range(substeps):
+                mujoco.mj_step(self.model, self.data)
+                self._log.sample()
+
+    @contextmanager
+    def _physics(self) -> Iterator[None]:
+        try:
+            yield
+        except mujoco.FatalError as error:
+            raise self._breakdown("MuJoCo ran out of room for the scene's contacts") from error
+
+    def _breakdown(self, what: str) -> SetupError:
+        if overlaps := describe_overlaps(self.program):
+            return SetupError(f"{what}: {overlaps}. Move them apart, or leave some out")
+        return SetupError(
+            f"{what}: look for entities that start inside the arm or in a heap, and for massless "
+            "links in the robot's MJCF"
+        )
 
     def _unsettled(self) -> Iterator[str]:
         drift = norm(self.history[-1].keypoints - self.history[0].keypoints).max(-1)
@@ -147,21 +176,19 @@ class Simulation:
             if hit:
                 yield f"{name!r} is in the way of the arm at its start; move it or leave it out"
             elif metres > 0.01:
+                cause = describe_overlaps(self.program, name) or "nothing holds it up"
                 yield (
-                    f"{name!r} moved {metres:.3f} m before the run: nothing holds it up, or it "
-                    "overlaps something. Check its support's shape and table_z, or mark it fixed"
+                    f"{name!r} moved {metres:.3f} m before the run: {cause}. Check its place, its "
+                    "support's shape and table_z, or mark it fixed"
                 )
 
     def _record(self) -> None:
         model, data = self.model, self.data
         if data.warning[mujoco.mjtWarning.mjWARN_BADQACC].number:
-            raise SetupError(
-                "the physics became unstable: look for entities that start inside each other or "
-                "the arm, and for massless links in the robot's MJCF"
-            )
+            raise self._breakdown("the physics became unstable")
         mujoco.mj_kinematics(model, data)
         keypoints, touched = self._bodies.keypoints(data), self._bodies.touched(data)
-        self.history.append(Snapshot(data.qpos.copy(), keypoints, touched))
+        self.history.append(Snapshot(data.qpos.copy(), keypoints, touched, self._log.take()))
 
     def _shove_is_due(self) -> bool:
         box = box_of(self.history[-1].keypoints[self._first])
@@ -183,7 +210,7 @@ class Simulation:
         starts = np.array([body.dofadr[0] for body in bodies])[:, None]
         for _ in range(SUBSTEPS):
             data.qvel[starts + np.arange(6)] = [*velocity, 0, 0, 0]
-            mujoco.mj_step(model, data)
+            self._advance(1)
         data.xfrc_applied[root] = data.qvel[starts + np.arange(6)] = 0
         mujoco.mj_kinematics(model, data)
         self.pushed_m += float(norm(data.xpos[root] - before))

@@ -104,7 +104,7 @@ def simulate(
         verdict.success,
         outcome.steps,
         verdict.terminal_error_m,
-        None if verdict.success else outcome.failure or verdict.failure,
+        verdict.account(outcome.failure),
         outcome.replan_ms,
         outcome.attempts,
         simulation.offsets,

@@ -88,6 +88,8 @@ def _add_arm(spec: mujoco.MjSpec, arm: Arm, visuals: bool) -> None:
         actuator.gainprm[:] = actuator.biasprm[:] = 0
     for index, joint in enumerate(robot.joints):
         joint.name = joint.name or f"pewam_joint{index}"
+    for index, body in enumerate(robot.bodies):
+        body.name = body.name or f"link {index}"
     spec.attach(robot, prefix="arm/", frame=spec.worldbody.add_frame())
     # The compiled site, since attaching to the written one misreads angles given in degrees.
     flange = arm.model.site(FLANGE)
@@ -102,8 +104,11 @@ def _add_arm(spec: mujoco.MjSpec, arm: Arm, visuals: bool) -> None:
             geom.contype, geom.conaffinity, geom.group = 0, 0, 3
         elif geom.contype or geom.conaffinity:
             geom.contype = BASE if geom.parent in bolted else ARM
-            geom.conaffinity = 0
+            geom.conaffinity = ARM
             geom.friction[0] = geom.friction[0] if geom.priority else FRICTION
+    spec.add_exclude(bodyname1="hand/left", bodyname2="hand/right")
+    for a, b in arm.nested:
+        spec.add_exclude(bodyname1=spec.bodies[a].name, bodyname2=spec.bodies[b].name)
     for index in range(arm.model.njnt):
         servo = spec.add_actuator(name=f"servo{index}", target=f"arm/{arm.model.joint(index).name}")
         servo.trntype = mujoco.mjtTrn.mjTRN_JOINT
