@@ -41,7 +41,7 @@ def test_the_tables_count_successes_and_kinds_of_failure(tmp_path):
     write(tmp_path / "b.jsonl")
     lines = read_report([tmp_path]).markdown().splitlines()
     causes = "dropped 2, no program 2, blocked 1"
-    assert lines[4] == f"| kitchen | pewam | 5/10 | 50.0% (23.7 to 76.3) | {causes} |"
+    assert lines[4] == f"| kitchen | pewam | 5/10 | 50.0% (23.7 to 76.3) |  |  | {causes} |"
     assert lines[5].startswith("| kitchen | geometric |")
     assert "| cup | 5/8 | 5/8 | dropped 2, blocked 1 |" in lines
     assert "No program, and so counted as failed: wave." in lines
@@ -83,7 +83,7 @@ def test_only_the_marked_block_is_rewritten(bench):
         (lambda text: "", "no records"),
         (lambda text: text + text, "repeats an episode"),
         (lambda text: text.replace("abc123", "def456", 1), "model abc123, not def456"),
-        (lambda text: text.replace('"v":1', '"v":2'), "version 2"),
+        (lambda text: text.replace('"v":2', '"v":3'), "version 3"),
         (lambda text: text.replace("true", '"yes"'), "success is 'yes'"),
     ],
 )

@@ -21,7 +21,8 @@ OUT = Path("out.jsonl")
 def test_a_labs_own_benchmark_runs_and_leaves_full_records(run_gantry):
     code, result = run_gantry()
     assert (code, result["successes"], result["episodes"]) == (0, 4, 4)
-    assert result["cells"]["high pad"] == {"successes": 2, "episodes": 2, "failures": {}}
+    counts = {"successes": 2, "episodes": 2, "failures": {}, "clean": None, "attempts": 2}
+    assert result["cells"]["high pad"] == counts
     assert 0 < result["worst_error_m"] < 0.01
     line = json.loads(Path(result["records"]).read_text().splitlines()[1])
     assert (line["cell"], line["episode"], line["seed"]) == ("low pad", 1, 1)
@@ -112,7 +113,7 @@ def test_another_model_never_shares_a_file(run_gantry):
     assert "model 0123456789ab" in run_gantry("--policy", "pewam", "--out", OUT)[1]["error"]
 
 
-@pytest.mark.parametrize("content", ["my notes", '{\n  "a": 1\n}\n', '{"v":2}', "[1]\n"])
+@pytest.mark.parametrize("content", ["my notes", '{\n  "a": 1\n}\n', '{"v":3}', "[1]\n"])
 def test_a_file_of_something_else_is_never_touched(run_gantry, content):
     OUT.write_text(content)
     code, result = run_gantry("--out", OUT, "--restart")
