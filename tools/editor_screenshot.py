@@ -22,7 +22,8 @@ def _picture(url: str) -> bytes:
         page.set_default_timeout(120_000)
         page.goto(f"{url}/?fixedDpr=1&{_CAMERA}")
         page.add_style_tag(content="[role=alert] { display: none }")  # about software rendering
-        page.get_by_label("Angle").fill("-45")
+        page.get_by_text("Angle (°)").locator("xpath=following::input[1]").fill("-45")
+        page.get_by_text("= -45").wait_for()
         for label in ("Turn grasp", "Save", "Run in the simulator"):
             page.get_by_role("button", name=label).click()
         page.get_by_text("terminal error").wait_for()

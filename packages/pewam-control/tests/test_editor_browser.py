@@ -134,7 +134,7 @@ def test_drag_turn_undo_run_and_save(browser, tmp_path):
         editor.drag(arrow, arrow - [0, 0.02, 0])
         editor.sees("Unsaved edits")
         editor.press("Save")
-        editor.sees(f"Saved {tmp_path / 'cup.edited.json'}")
+        editor.sees("Saved cup.edited.json")
         toward_grasp = unit((CUP.stages[0].contact.points[0] - pivot) * [1, 1, 0])
         spoke = toward_grasp * 0.65 * 144 * editor.metres_per_pixel(pivot)
         editor.drag(pivot + spoke, pivot + about_z(np.radians(30)) @ spoke)
@@ -150,7 +150,7 @@ def test_drag_turn_undo_run_and_save(browser, tmp_path):
         editor.sees("Success")
         editor.sees("pewam policy, simulated on sim")
         editor.press("Save")
-        editor.sees(f"Saved {tmp_path / 'cup.edited.json'}")
+        editor.sees("Saved cup.edited.json")
     assert file.read_bytes() == example_path("cup").read_bytes()
     assert sorted(path.name for path in tmp_path.iterdir()) == ["cup.edited.json", "cup.json"]
     saved = effect_spec.load(tmp_path / "cup.edited.json").stages[0]
@@ -227,7 +227,7 @@ def test_edits_whose_folder_is_removed_are_kept_at_home(browser, tmp_path, monke
     monkeypatch.setenv("HOME", str(tmp_path))
     with editing(browser, copy_of("cup", work)) as editor:
         editor.press("Turn grasp")
-        editor.sees(f"Unsaved edits are kept in {work / 'cup.unsaved.json'}")
+        editor.sees("Unsaved edits are kept in cup.unsaved.json")
         shutil.rmtree(work)
         editor.press("Save")
         editor.sees("Not saved")

@@ -87,6 +87,10 @@ class Draft:
                 earlier.unlink()
         return kept
 
+    def shown(self, path: Path) -> str:
+        """Only its name if it is where saves go, and otherwise the whole path."""
+        return path.name if path.parent == self._folder else str(path)
+
     def _still_kept(self) -> Path | None:
         """The file that was last kept, unless someone has changed or removed it since."""
         with suppress(OSError):

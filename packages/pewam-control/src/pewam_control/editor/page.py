@@ -110,11 +110,11 @@ class Page:
             kept = self._draft.keep_unsaved()
         except ProgramError as error:
             return html([f"Unsaved edits are in no file: {error}. Press Download."], BAD)
-        return html([f"Unsaved edits are kept in {kept}"] if kept else [])
+        return html([f"Unsaved edits are kept in {self._draft.shown(kept)}"] if kept else [])
 
     def _save(self) -> None:
         try:
-            status = html([f"Saved {self._draft.save()}"], GOOD)
+            status = html([f"Saved {self._draft.save().name}"], GOOD)
         except ProgramError as error:
             status = html([f"Not saved: {error}"], BAD)
         self._status.content = status + self._keep_unsaved()
