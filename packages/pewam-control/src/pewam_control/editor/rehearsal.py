@@ -101,7 +101,7 @@ def rehearse(
         return None
     verdict = simulation.judge()
     show()
-    failure = None if verdict.success else outcome.failure or verdict.failure
+    failure = verdict.account(outcome.failure)
     return verdict.success, [
         _account(program, failure) if failure else "Success",
         f"{outcome.steps} steps, terminal error {1000 * verdict.terminal_error_m:.1f} mm",
