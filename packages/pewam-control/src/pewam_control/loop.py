@@ -161,5 +161,5 @@ def run(
             return outcome
         results.add(index, progress.effect, keypoints)
         held = None if stage.release else stage.entity
-    failure = outcome.failure or results.undone(keypoints)
-    return replace(outcome, completed=failure is None, failure=failure)
+    outcome.failure = outcome.failure or results.undone(keypoints)
+    return replace(outcome, completed=outcome.failure is None)

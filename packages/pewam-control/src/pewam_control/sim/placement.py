@@ -118,7 +118,7 @@ def _hand_poses(program: Program, stages: range) -> tuple[Array, Array]:
         positions.append(frames.from_own(effect.held_at))
         height = positions[-1][0, 2] - program.table_height - 0.1 * (effect.push and not jointed)
         facing = lean_limited(unit(np.array(stage.contact.approach)), height)
-        span = np.subtract(*stage.contact.points)
+        span = np.subtract(stage.contact.points[1], stage.contact.points[0])
         if norm(cross(span, facing)) < 1e-3:
             span = cross(facing, np.eye(3)[np.abs(facing).argmin()])
         axis = unit(span - dot(span, facing) * facing)
