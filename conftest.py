@@ -8,8 +8,8 @@ import pytest
 # The tests' tensors are small, and threads that spin for each other crawl on a busy machine.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
-# Footage that may not be redistributed, non-commercial code, and a part of Python's own build.
-_NOT_INSTALLABLE = re.compile("footage|COTRACKER_CODE|with Tk")
+# Files that are kept beside the clone, non-commercial code, and a part of Python's own build.
+_NOT_INSTALLABLE = re.compile(r"footage|\.\./shared/|COTRACKER_CODE|with Tk")
 
 
 def pytest_addoption(parser):
