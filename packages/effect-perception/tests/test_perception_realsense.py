@@ -155,6 +155,21 @@ def test_a_live_camera_is_chosen_by_serial():
     assert frame.depth.min(where=frame.depth > 0, initial=1) == pytest.approx(0.25)
 
 
+def test_a_stalled_depth_stream_does_not_pass_as_live(plugged_in, monkeypatch):
+    send, wait, indices = plugged_in.send, rs.pipeline.wait_for_frames, count(100)
+
+    def colour_alone(pipeline, timeout_ms):
+        send(next(indices), with_depth=False)
+        return wait(pipeline, timeout_ms)
+
+    with RealSense("123", size=(WIDTH, HEIGHT)) as camera:
+        camera.read()
+        monkeypatch.undo()
+        monkeypatch.setattr(rs.pipeline, "wait_for_frames", colour_alone)
+        with pytest.raises(InputError, match="depth is frozen"):
+            camera.read(1.0)
+
+
 def recorded(path, monkeypatch):
     monkeypatch.undo()
     return numbers(open_recording(path))

@@ -379,6 +379,7 @@ def test_the_command_writes_a_program_and_its_preview(command, click, more):
         ("--click block {} {} --no-depth --calibration pose.txt", 2, "--table-z"),
         ("--click block {} {} -o demo/intrinsics.json", 2, "also an input"),
         ("--click block {} {} --preview demo/rgb/00003.jpg", 2, "also an input"),
+        ("--click block {} {} --preview take-2.mp4", 2, "--force"),
         ("--click block {} {} -o nowhere/out.json", 2, "folder"),
         ("--click table 5 5", 1, "no object"),
         ("--click a {0} {1} --click b {0} {1}", 1, "same object"),
@@ -388,6 +389,7 @@ def test_a_mistake_is_named_and_keeps_the_old_program(
     command, click, tmp_path, words, status, cause
 ):
     (tmp_path / "out.json").write_text("old")
+    (tmp_path / "take-2.mp4").write_text("another recording")
     code, result = command(words.format(*click))
     assert code == status
     assert cause in result["error"]

@@ -197,6 +197,7 @@ def test_the_first_failure_is_played_again_to_video(bench, gantry):
     assert (code, again["cell"], again["episode"], again["as_recorded"]) == (0, "low pad", 1, True)
     with Image.open("a.gif") as video:
         assert video.n_frames == 9
+    assert "a.gif exists; pass --replace" in bench("video", OUT, "-o", "a.gif")[1]["error"]
 
 
 @pytest.mark.parametrize(("protocol", "cell"), [("sim-pinch", "000"), ("metaworld-40", "push")])

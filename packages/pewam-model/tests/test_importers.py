@@ -117,13 +117,16 @@ def test_broken_episodes_are_named_skipped_and_counted(cup_runs, episode, tmp_pa
     (demos / "cut.npz").write_bytes((demos / "0.npz").read_bytes()[:2000])
     (demos / "empty.hdf5").touch()
     taken_at(episode, np.arange(50)).save(demos / "unfinished.npz")
-    assert main(["import", str(demos), "-o", str(tmp_path / "c"), "--workers=1", "--json"]) == 0
+    words = ["import", str(demos), "--keep", str(tmp_path / "kept"), "--workers=1", "--json"]
+    assert main([*words, "-o", str(tmp_path / "c")]) == 0
     out, err = capsys.readouterr()
     report = json.loads(out)
     assert (report["episodes"], report["skipped"]) == (3, 3)
     assert all(f"skipped {demos / name}" in err for name in ("cut", "empty", "unfinished"))
     assert "never takes 'cup'" in report["reasons"][str(demos / "unfinished.npz")]
     assert len(Corpus(tmp_path / "c").rows) == report["windows"]
+    assert main([*words, "-o", str(tmp_path / "again")]) == 2
+    assert "give --keep another folder" in capsys.readouterr().err
     assert main(["import", str(demos / "cut.npz"), "-o", str(tmp_path / "none")]) == 2
     assert not (tmp_path / "none" / "corpus.json").exists()
 

@@ -78,6 +78,7 @@ def _parser() -> argparse.ArgumentParser:
     add = video.add_argument
     add("records", type=Path, help="the file that `run` wrote")
     add("-o", "--out", type=Path, required=True, metavar="FILE", help="the video")
+    add("--replace", action="store_true", help="overwrite that file")
     add("--cell", help="default: that of the first failed episode")
     add("--episode", type=_INDEX, metavar="N", help="default: the first failed one")
     add("--protocol", metavar="FILE.py:NAME", help="where to find your own benchmark")

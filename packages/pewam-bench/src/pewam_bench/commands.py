@@ -9,7 +9,7 @@ from typing import Any
 
 from effect_spec import load
 from pewam_control.bundled import example_path
-from pewam_control.outputs import check_output, write_atomically
+from pewam_control.outputs import check_new, check_output, write_atomically
 from pewam_control.protocols import SetupError
 
 from pewam_bench.evaluate import Evaluation, evaluate
@@ -65,6 +65,7 @@ def _demonstrate(args: Namespace) -> Result:
 def _video(args: Namespace) -> Result:
     from pewam_bench.rerun import choose_episode, rerun
 
+    check_new(args.out, replace=args.replace)
     before = choose_episode(args.records, args.cell, args.episode)
     now = rerun(before, args.out, args.protocol, args.model, args.checkpoint, args.demos)
     same = (now.success, now.steps) == (before.success, before.steps)

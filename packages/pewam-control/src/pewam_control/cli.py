@@ -43,6 +43,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--max-steps", type=within(1, 10**8), metavar="N", help=steps)
     add("--video", type=Path, metavar="FILE", help="record the run as .mp4 or .gif")
     add("--episode", type=Path, metavar="FILE", help="save the run as an .npz episode")
+    add("--replace", action="store_true", help="overwrite a video, episode or log that exists")
     add("--check", action="store_true", help="check program, model and reach, with no motion")
     add("--json", action="store_true", help="print the result as one JSON object")
     add("--camera", action="store_true", help="see the simulation only through depth cameras")
@@ -84,10 +85,12 @@ def _check_options(args: argparse.Namespace) -> None:
 
 
 def _work(args: argparse.Namespace) -> tuple[Report, str]:
+    from pewam_control.outputs import check_new
     from pewam_control.policies import load_policy
     from pewam_control.protocols import SetupError
 
     try:
+        check_new(args.video, args.episode, replace=args.replace)
         program = effect_spec.load(args.program or args.example)
         policy = load_policy(args.policy, args.model, args.seed, args.device, args.goal_image)
         kind = "franka" if args.robot == "franka" else "sim"

@@ -30,7 +30,7 @@ def frame_of(aligned: Any, seconds: float) -> Frame:
         raise InputError(f"The colour stream is {encoding}. Record it as rgb8 or bgr8.")
     lens = profile.get_intrinsics()
     if any(lens.coeffs) and not lens.model.name.endswith("brown_conrady"):
-        raise InputError(f"The colour lens is {lens.model.name}. Use a D400 or L500 camera.")
+        raise InputError(f"The colour lens is {lens.model.name}. Use a D400-series camera.")
     return Frame(
         np.take(np.asarray(color.get_data()), _CHANNELS[encoding], axis=2),
         seconds,
@@ -53,6 +53,7 @@ class RealSense:
         record_to: Path | None = None,
     ) -> None:
         rs = require("pyrealsense2", "realsense")
+        self._numbers: dict[str, int] = {}
         try:
             context = rs.context(LOCAL_ONLY)
             # With no device, starting a pipeline would block for 15 s.
@@ -78,13 +79,28 @@ class RealSense:
             ) from error
 
     def read(self, timeout_s: float = 5.0) -> Frame:
-        """Waits for the next frame. Raises `InputError` if the camera has stopped."""
-        try:
-            frames = self._pipeline.wait_for_frames(round(timeout_s * 1000))
-        except RuntimeError as error:
-            raise InputError(f"The camera sends no frames ({error}). Check its cable.") from error
-        arrived = time.monotonic()
-        return frame_of(self._align.process(frames), arrived)
+        """Waits for new colour and new depth. Raises `InputError` if either has stopped.
+
+        librealsense pairs each frame of a live stream with a stalled one's last frame.
+        """
+        deadline, stalled = time.monotonic() + timeout_s, list[str]()
+        while (left := deadline - time.monotonic()) > 0:
+            try:
+                frames = self._pipeline.wait_for_frames(max(round(left * 1000), 1))
+            except RuntimeError as error:
+                if stalled:
+                    break
+                message = f"The camera sends no frames ({error}). Check its cable."
+                raise InputError(message) from error
+            arrived = time.monotonic()
+            streams = {"colour": frames.get_color_frame(), "depth": frames.get_depth_frame()}
+            numbers = {name: frame.get_frame_number() for name, frame in streams.items()}
+            stalled = [name for name in numbers if numbers[name] == self._numbers.get(name)]
+            if not stalled:
+                self._numbers = numbers
+                return frame_of(self._align.process(frames), arrived)
+        what = " and ".join(stalled) or "picture"
+        raise InputError(f"The camera's {what} is frozen. Plug it in again, into a USB 3 port.")
 
     def set_recording(self, on: bool) -> None:
         """Pauses or resumes writing to `record_to`."""

@@ -16,6 +16,7 @@ def _add_compile(command: argparse.ArgumentParser) -> None:
     preview = "a .png or .jpg contact sheet, or an .mp4 (default: OUT.preview.png)"
     add("--preview", type=Path, metavar="FILE", help=preview)
     add("--no-preview", action="store_true", help="write none")
+    add("--force", action="store_true", help="let the preview replace a video")
 
     about = "Pixels of the first frame. With none, a window opens to click in."
     group = command.add_argument_group("objects", about)

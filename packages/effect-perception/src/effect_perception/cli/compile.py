@@ -118,6 +118,8 @@ def compile_file(args: Namespace) -> tuple[dict[str, Any], str]:
     preview = None if args.no_preview else args.preview or args.out.with_suffix(".preview.png")
     if preview:
         check_output(preview, ".png", ".jpg", ".mp4", inputs=(*inputs, *recording.files))
+        if preview.suffix.lower() == ".mp4" and preview.exists() and not args.force:
+            raise InputError(f"{preview} exists. Give another name, or --force to replace it.")
     with closing(iter(recording)) as frames:
         if (first := next(frames, None)) is None:
             raise InputError(f"{args.recording} has no frames. Record it again.")

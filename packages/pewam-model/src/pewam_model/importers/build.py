@@ -155,6 +155,8 @@ def import_corpus(
     # The last episodes are for validation, and should be of every task.
     random.Random(recipe.seed).shuffle(sources)
     if keep is not None:
+        if kept := sorted(keep.glob(f"{'[0-9]' * 6}-*.npz")):
+            raise ModelError(f"{kept[0]} is already there: give --keep another folder")
         keep.mkdir(parents=True, exist_ok=True)
     jobs = [_Job(source, number, recipe, keep) for number, source in enumerate(sources)]
     about: dict[str, object] = {
