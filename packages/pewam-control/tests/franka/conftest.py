@@ -8,14 +8,16 @@ from pewam_control.protocols import SetupError
 
 
 @pytest.fixture(scope="module")
-def _practice_cell():
+def _practice_cell(request):
+    """A module that sets `CAMERA = False` is spared the drawing."""
+    camera = getattr(request.module, "CAMERA", True)
     for module in ("franky", "franky_sim"):
         pytest.importorskip(module, reason="needs the franka-sim extra, on Linux x86-64")
     from pewam_control.franka.twin.practice import practice_cell
 
     with ExitStack() as stack:
         try:
-            rig = stack.enter_context(practice_cell(real_time=False))
+            rig = stack.enter_context(practice_cell(camera=camera, real_time=False))
         except SetupError as error:
             if "namespace" not in str(error) and "OpenGL" not in str(error):
                 raise

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from pewam_control.bundled import example_path
 from pewam_control.cli import main
+from pewam_control.episode import Episode
 from pewam_control.franka.cell import TEMPLATE, CellLimits, load_cell
 from pewam_control.protocols import SetupError
 
@@ -100,6 +101,38 @@ def test_the_log_never_replaces_the_program_or_a_calibration(desk, control, name
     code, report, _ = control("--log", name, "--policy", "geometric")
     assert code == 2
     assert "also an input" in report["error"]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "--robot franka --episode demo.npz",
+        "--robot franka --video demo.mp4",
+        "--robot franka --log old.json",
+        "--robot franka --log demo.json",
+        "--episode demo.npz",
+        "--video demo.mp4",
+    ],
+)
+def test_a_run_replaces_no_recording(desk, tmp_path, capsys, words):
+    for name in ("demo.mp4", "old.json", "demo.steps.npz"):
+        (tmp_path / name).write_text("kept")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert main(["--program", "cube.json", "--policy", "geometric", *words.split()]) == 2
+    assert "exists; pass --replace" in capsys.readouterr().err
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_run_replaces_a_recording_when_told_to(desk):
+    words = "--program cube.json --policy geometric --max-steps 3 --episode demo.npz --replace"
+    assert main(words.split()) == 1
+    assert len(Episode.load("demo.npz")) == 3
+
+
+@pytest.mark.parametrize(("asked", "applied"), [(5, 30), (20, 30), (45, 45)])
+def test_the_grip_force_is_what_the_hand_will_apply(tmp_path, asked, applied):
+    (tmp_path / "cell.toml").write_text(f"{GOOD}grip_force = {asked}\n")
+    assert load_cell(tmp_path / "cell.toml").limits.grip_force == applied
 
 
 def test_a_guided_demonstration_is_not_overwritten(desk, chore):

@@ -1,8 +1,8 @@
+import ast
 import io
 import json
-from contextlib import nullcontext
+import re
 from dataclasses import replace
-from pathlib import Path
 
 import effect_spec
 import numpy as np
@@ -10,8 +10,6 @@ import pytest
 from effect_perception.errors import InputError
 from effect_spec import edits
 from pewam_control.episode import Episode
-from pewam_control.franka.cell import CameraEntry
-from pewam_control.franka.feed import open_realsense
 from pewam_control.franka.guiding import record_guided
 from pewam_control.franka.twin.practice import practice_cell
 from pewam_control.geometry import norm
@@ -37,7 +35,13 @@ def test_the_command_picks_and_places_from_the_camera(rig, lab, control, monkeyp
     verdict = rig.judge()
     assert verdict.success
     assert report["terminal_error_m"] == pytest.approx(verdict.terminal_error_m, abs=0.005)
-    assert rig.twin.call("extremes")["speed"] <= rig.cell.limits.speed
+    went = rig.twin.call("extremes")
+    assert went["speed"] <= rig.cell.limits.speed
+    announced = re.search(r"hand from (\(.*\)) to (\(.*\))", err).groups()
+    low, high = map(np.array, map(ast.literal_eval, announced))
+    assert (low <= went["low"]).all()
+    assert (high >= went["high"]).all()
+    assert (high - low < np.subtract(went["high"], went["low"]) + 0.08).all()
     episode = Episode.load(lab / "run.npz")
     views = episode.views["scene"].astype(int)
     assert views.shape == (report["steps"], 240, 320, 3)
@@ -77,7 +81,7 @@ def test_check_registers_a_table_program_and_moves_nothing(rig, lab, control):
     moved = edits.transform(rig.twin.program, (2.0, 1.0, 0.7), 90, frame="table")
     effect_spec.save(moved, "table.json")
     code, report, _ = control("--check", "--yes", program="table.json")
-    assert (code, report["checks"][-1]["name"]) == (0, "dry run")
+    assert (code, report["checks"][-2]["name"]) == (0, "dry run")
     start = report["stages"][0].partition("(")[2].partition(")")[0].split(",")
     assert np.array(start[:2], float) == pytest.approx([0.45, -0.08], abs=0.005)
     assert _untouched(rig)
@@ -88,7 +92,7 @@ def test_check_registers_a_table_program_and_moves_nothing(rig, lab, control):
     [
         ("other tool", "end effector", "(0.000, 0.000, 0.153) from the flange"),
         ("old server", "arm", "server version 5, built with libfranka 0.9.2"),
-        ("user stop", "arm's state", "release the stop"),
+        ("user stop", "arm's state", "choose Execution in Desk"),
     ],
 )
 def test_a_robot_that_is_not_ready_is_named(rig, lab, control, fault, check, words):
@@ -106,16 +110,42 @@ def test_a_robot_that_is_not_ready_is_named(rig, lab, control, fault, check, wor
         ("0.45, 0.55]", "0.45, 0.1]", "arm's state", "Guide the hand back inside"),
         ("-0.45, 0.005]", "-0.45, -0.05]", "camera scene", "above the workspace's floor"),
         ("scene.json", "absent.json", "camera scene", "Cannot read"),
-        ("realtime = false", "", "arm", "PREEMPT_RT"),
     ],
 )
 def test_a_cell_that_does_not_fit_is_named(rig, lab, control, old, new, check, words):
-    if check == "arm" and Path("/sys/kernel/realtime").exists():
-        pytest.skip("this kernel has PREEMPT_RT")
     (lab / "cell.toml").write_text((lab / "cell.toml").read_text().replace(old, new))
     code, report, _ = control("--yes")
     assert code == 2
     assert words in _failed(report)[check]
+    assert _untouched(rig)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "allowed", "words"),
+    [
+        ("#1 SMP PREEMPT_DYNAMIC Debian 6.12", True, "not PREEMPT_RT"),
+        ("#1 SMP PREEMPT_RT Debian 6.12", False, "rtprio 99"),
+        ("#1 SMP PREEMPT_RT Debian 6.12", True, None),
+    ],
+)
+def test_real_time_is_checked_on_connecting(rig, lab, chore, monkeypatch, kernel, allowed, words):
+    def set_scheduler(*_):
+        if not allowed:
+            raise PermissionError(1, "Operation not permitted")
+
+    monkeypatch.setattr("platform.version", lambda: kernel)
+    monkeypatch.setattr("os.sched_setscheduler", set_scheduler)
+    monkeypatch.setattr("pewam_control.franka.realtime._FLAG", lab / "absent")
+    (lab / "cell.toml").write_text((lab / "cell.toml").read_text().replace("realtime = false", ""))
+    code, report = chore("where")
+    assert code == (2 if words else 0)
+    assert words is None or words in report["error"]
+
+
+def test_depth_that_is_frozen_from_the_start_fails_the_checks(rig, lab, control):
+    rig.twin.wait(0.3)
+    rig.cameras.depth_frozen = True
+    assert "depth is frozen" in _failed(control("--yes")[1])["camera scene"]
     assert _untouched(rig)
 
 
@@ -142,7 +172,7 @@ def test_a_model_that_needs_a_wrist_camera_fails_the_checks(rig):
     with rig.session() as session:
         assert session.look()
         assert not session.check(Sighted())
-    assert "add [cameras.wrist]" in session.checks[-1].detail
+    assert "add [cameras.wrist]" in session.checks[-2].detail
 
 
 def test_a_missing_entity_or_camera_is_named(rig, lab, control, monkeypatch):
@@ -202,30 +232,17 @@ def test_the_guide_command_writes_an_episode(rig, lab, chore, monkeypatch):
     assert (code, report["steps"], len(Episode.load("demo.npz").views["scene"])) == (0, 3, 3)
 
 
-def test_the_arm_and_the_hand_are_reported_apart(lab, control, monkeypatch):
+def test_the_arm_and_the_hand_are_reported_apart(rig, lab, control, monkeypatch):
     def absent(entry):
         raise InputError("No RealSense camera is connected")
 
     monkeypatch.setattr("pewam_control.franka.feed.open_realsense", absent)
     with practice_cell(camera=False) as alone:
+        cell = (lab / "cell.toml").read_text().replace(rig.cell.address, alone.cell.address)
+        (lab / "cell.toml").write_text(cell)
         alone.twin.call("inject", fault="no hand")
         failed = _failed(control("--yes")[1])
         assert "arm" not in failed
         assert "the hand is unplugged" in failed["hand"]
         alone.twin.close()
         assert "FCI is activated in Desk" in _failed(control("--yes")[1])["arm"]
-
-
-def test_a_realsense_is_used_only_once_its_exposure_has_settled(monkeypatch):
-    class Camera(nullcontext):
-        reads = 0
-
-        def __enter__(self):
-            return self
-
-        def read(self):
-            self.reads += 1
-
-    monkeypatch.setattr("pewam_control.franka.feed.RealSense", Camera)
-    camera = open_realsense(CameraEntry(serial="123"))
-    assert (camera.enter_result, camera.reads) == ("123", 30)

@@ -8,7 +8,7 @@ import pytest
 from pewam_control.episode import Episode
 from pewam_control.franka.faults import REMEDIES
 from pewam_control.franka.robot import connect
-from pewam_control.franka.twin.fault_drill import FAULTS, drill_fault
+from pewam_control.franka.twin.fault_drill import CAUSES, FAULTS, drill_fault
 from pewam_control.protocols import StopError, Target
 
 
@@ -19,7 +19,7 @@ def test_a_fault_stops_the_arm_and_keeps_hold(rig, fault):
         rig = replace(rig, cell=replace(rig.cell, limits=replace(rig.cell.limits, state_age=0.4)))
     handler = signal.getsignal(signal.SIGTERM)
     row = drill_fault(rig, fault)
-    assert row["named"] == fault
+    assert row["named"] == CAUSES[fault]
     # Targets go every 5 ms. One may be on its way, and one may answer a state that was unread.
     # A NaN is met on the loop's thread, so its count would be a timing. It is never sent.
     assert fault == "non-finite output" or row["late_targets"] <= 2
@@ -27,7 +27,7 @@ def test_a_fault_stops_the_arm_and_keeps_hold(rig, fault):
     assert row["keeps_hold"]
     log = json.loads((rig.folder / f"{fault}.json").read_text())
     assert (log["success"], log["holding"]) == (False, True)
-    assert REMEDIES[fault] in log["failure"]["message"]
+    assert REMEDIES[CAUSES[fault]] in log["failure"]["message"]
     assert Episode.load(rig.folder / f"{fault}.steps.npz").engaged[-1]
     assert signal.getsignal(signal.SIGTERM) is handler
 
@@ -50,8 +50,8 @@ def test_after_a_reflex_nothing_moves_until_a_person_recovers(rig, lab, control,
             _rise(robot, opening=0.0)
     code, _, err = control("--yes")
     assert code == 2
-    assert "cartesian_reflex. Clear what the arm met, then run `pewam-franka recover`" in err
-    assert chore("where")[1]["errors"] == "cartesian_reflex"
+    assert '("Reflex"). Clear what the arm met, then run `pewam-franka recover`' in err
+    assert "pewam-franka recover" in chore("where")[1]["error"]
     assert chore("recover")[1]["errors"] == ""
     assert control("--check", "--no-dry-run")[0] == 0
     status = rig.twin.call("status")

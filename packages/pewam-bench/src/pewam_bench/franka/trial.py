@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 import numpy as np
 from effect_spec.edits import drop_track, shift_terminal
+from pewam_control.failure import Failure
 from pewam_control.franka.robot import limits_of
 from pewam_control.franka.twin.rig import WORKSPACE, simulated_cell
 from pewam_control.geometry import Array, norm
@@ -77,6 +78,9 @@ class FrankaTrial(Trial):
         self._figures["terminal_error_m"] = self._verdict.terminal_error_m
         self._figures["top_speed_m_s"] = self._rig.twin.call("extremes")["speed"]
         return self.succeeded() and not self._session.halt.fault
+
+    def upsets(self) -> list[Failure] | None:
+        return list(filter(None, [self._verdict.upset])) if self._verdict else None
 
     def metrics(self) -> Metrics:
         return self._figures

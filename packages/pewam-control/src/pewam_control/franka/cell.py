@@ -11,7 +11,7 @@ import numpy as np
 from pewam_control.geometry import Array
 from pewam_control.protocols import SetupError
 
-__all__ = ["TEMPLATE", "CameraEntry", "Cell", "CellLimits", "load_cell"]
+__all__ = ["LEAST_GRIP", "TEMPLATE", "CameraEntry", "Cell", "CellLimits", "load_cell"]
 
 TEMPLATE = """\
 # A robot cell for `pewam-control --robot franka`. Save it as cell.toml and fill in the address and
@@ -41,10 +41,12 @@ calibration = "scene.json"    # camera to base; `pewam-franka calibrate` makes i
 # turn_speed = 1.0     # rad/s
 # joint_speed = 1.5    # rad/s
 # force = 30           # N
-# grip_force = 20      # N
+# grip_force = 30      # N; the hand cannot grip with less
 # state_age = 0.1      # seconds with no news from the arm
 # track_age = 0.5      # seconds with no news from the cameras
 """
+LEAST_GRIP = 30.0
+"""Newtons. A Franka Hand that is asked for less applies this."""
 _MAX_BYTES = 2**16
 _FARTHEST, _NARROWEST = 1.5, 0.05
 
@@ -61,9 +63,12 @@ class CellLimits:
     turn_speed: float = _limit(1.0, 0.3, 2.0)
     joint_speed: float = _limit(1.5, 0.3, 2.0)
     force: float = _limit(30.0, 15.0, 60.0)
-    grip_force: float = _limit(20.0, 5.0, 70.0)
+    grip_force: float = _limit(LEAST_GRIP, 5.0, 70.0)
     state_age: float = _limit(0.1, 0.02, 2.0)
     track_age: float = _limit(0.5, 0.1, 2.0)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "grip_force", max(self.grip_force, LEAST_GRIP))
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from effect_perception.camera import Frame, check_calibration, fit_table
 
 from pewam_control.failure import place
 from pewam_control.franka.arm import Arm
-from pewam_control.franka.cell import Cell
+from pewam_control.franka.cell import LEAST_GRIP, Cell
 from pewam_control.franka.envelope import breach
 from pewam_control.franka.hand import Hand
 from pewam_control.geometry import Array, about_z, angle, norm
@@ -31,19 +31,21 @@ def tool_is_the_hand(arm: Arm) -> str:
 
 def arm_is_ready(arm: Arm, cell: Cell) -> str:
     reading = arm.reading
-    if fault := breach(reading, cell):
+    if fault := breach(reading, cell, arm.model):
         raise SetupError(str(fault))
     return f"no errors; the hand is at {place(reading.position)}, inside the workspace"
 
 
-def hand_is_ready(hand: Hand) -> str:
+def hand_is_ready(hand: Hand, cell: Cell) -> str:
     hand.require_homed()
     if hand.holding:
         raise SetupError(
             f"it holds something {1000 * hand.width:.0f} mm wide, which a run would drop. "
             "Take hold of that and run `pewam-franka open`"
         )
-    return f"empty; it opens to {1000 * hand.max_width:.0f} mm"
+    force = cell.limits.grip_force
+    weakest = ", the least that it can" * (force == LEAST_GRIP)
+    return f"empty; it opens to {1000 * hand.max_width:.0f} mm, and grips with {force:g} N{weakest}"
 
 
 def table_height(frame: Frame, base_from_camera: Array, cell: Cell) -> float:

@@ -5,7 +5,6 @@ import sys
 from argparse import Namespace
 from contextlib import closing
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import effect_spec
@@ -16,8 +15,9 @@ from pewam_control.franka.arm import Arm
 from pewam_control.franka.cell import TEMPLATE, Cell, load_cell
 from pewam_control.franka.faults import Halt, halting_on_signals
 from pewam_control.franka.hand import Hand
-from pewam_control.franka.library import franky, require_simulator
-from pewam_control.outputs import check_output
+from pewam_control.franka.library import ModeError, franky, require_simulator
+from pewam_control.franka.recovery import recover
+from pewam_control.outputs import check_new, check_output
 from pewam_control.protocols import SetupError
 
 __all__ = ["carry_out"]
@@ -26,6 +26,10 @@ Result = tuple[str, dict[str, Any]]
 
 _MOST_VIEWS = 100
 _NEARLY_OPEN = 0.005
+_TO_GUIDE = (
+    "To guide the arm, squeeze the two buttons on its grip. An FR3 must be in Desk's Programming "
+    "mode, and a Panda must have its user stop pressed."
+)
 _tell = partial(say, problem=True)
 
 
@@ -44,13 +48,6 @@ def carry_out(args: Namespace) -> Result:
         return chores[args.command](args, cell)
     except (SetupError, effect_spec.ProgramError) as error:
         raise UsageError(str(error)) from error
-
-
-def _check_new(path: Path, suffix: str, replace: bool) -> None:
-    """What a person made by guiding the arm cannot be made again by running a command."""
-    check_output(path, suffix)
-    if path.exists() and not replace:
-        raise SetupError(f"{path} exists; pass --replace to overwrite it")
 
 
 def _board(args: Namespace) -> Result:
@@ -72,7 +69,15 @@ def _drill(args: Namespace) -> Result:
 
 
 def _where(args: Namespace, cell: Cell) -> Result:
-    with closing(Arm(cell, Halt(), recover=args.command == "recover")) as arm:
+    recovering = args.command == "recover"
+    try:
+        arm = Arm(cell, Halt(), recover=recovering)
+    except ModeError:
+        if not recovering:
+            raise
+        recover(cell.address)
+        arm = Arm(cell, Halt())
+    with closing(arm):
         now = arm.reading
     report = {"position": now.position.tolist(), "joints": now.joints.tolist(), "mode": now.mode}
     report |= {"errors": now.errors, "success": args.command == "where" or not now.errors}
@@ -106,9 +111,11 @@ def _calibrate(args: Namespace, cell: Cell) -> Result:
         raise SetupError(f"give --camera, one of those with a `calibration` line: {sorted(fixed)}")
     if not FEWEST_VIEWS <= args.views <= _MOST_VIEWS:
         raise SetupError(f"--views is {args.views}; it must be {FEWEST_VIEWS} to {_MOST_VIEWS}")
-    _check_new(entry.calibration, ".json", args.replace)
+    check_output(entry.calibration, ".json")
+    check_new(entry.calibration, replace=args.replace)
     halt = Halt()
     with closing(Arm(cell, halt)) as arm, closing(Feed(entry, lambda: arm.reading.time)) as feed:
+        _tell(_TO_GUIDE)
         _tell("Guide the board to a pose in view and let go. Ctrl-C ends with the views so far.")
         with halting_on_signals(halt):
             views = collect_views(arm, feed, halt, args.views, _tell)
@@ -135,10 +142,12 @@ def _guide(args: Namespace, cell: Cell) -> Result:
     from pewam_control.franka.guiding import record_guided
     from pewam_control.franka.session import Session
 
-    _check_new(args.episode, ".npz", args.replace)
+    check_output(args.episode, ".npz")
+    check_new(args.episode, replace=args.replace)
     with Session(cell, effect_spec.load(args.program or args.example)) as session:
         if not session.look(clicks_of(session.program, args.click)):
             raise SetupError("\n".join(["a check failed:", *map(str, session.checks)]))
+        _tell(_TO_GUIDE)
         _tell("Recording. Enter closes or opens the hand; q and Enter, or Ctrl-C, ends it.")
         with halting_on_signals(session.halt):
             episode = record_guided(session, _typed)

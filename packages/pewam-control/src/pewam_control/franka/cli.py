@@ -50,7 +50,7 @@ def _parser() -> argparse.ArgumentParser:
     add = command(
         "drill", "test stops and limits on franky-sim, with no robot", cell=False
     ).add_argument
-    add("kind", choices=("faults", "limits", "rate"), help="which to measure")
+    add("kind", choices=("faults", "loads", "limits", "rate"), help="which to measure")
     return parser
 
 

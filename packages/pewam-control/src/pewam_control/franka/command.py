@@ -12,9 +12,11 @@ from effect_spec import Program
 from effect_spec.console import say
 
 from pewam_control.franka.cell import Cell, load_cell
+from pewam_control.franka.envelope import PAYLOAD_KG
 from pewam_control.franka.files import Files, check_files
 from pewam_control.franka.library import franky
 from pewam_control.franka.ramp import cruise
+from pewam_control.outputs import check_new
 from pewam_control.percentiles import median_and_p99
 from pewam_control.protocols import Policy, Settings, SetupError, require_measured
 
@@ -30,6 +32,9 @@ def run_command(args: argparse.Namespace, program: Program, policy: Policy) -> R
     cell = load_cell(args.cell or Path("cell.toml"))
     inputs = [args.program or args.example, *(c.calibration for c in cell.cameras.values())]
     check_files(args.log, args.episode, args.video, inputs)
+    if args.log:
+        steps = Files(args.log, args.episode).steps
+        check_new(args.log, steps, replace=args.replace)
     franky()
 
     from pewam_control.camera_scene import clicks_of
@@ -58,8 +63,9 @@ def run_command(args: argparse.Namespace, program: Program, policy: Policy) -> R
 
 def _announcement(stages: list[str], cell: Cell) -> str:
     lines = [f"  {number}. {stage}" for number, stage in enumerate(stages)]
-    pace = f"at about {cruise(cell)[0]:.2f} m/s, and stop above {cell.limits.force:g} N"
-    return "\n".join([f"The arm at {cell.address} will move {pace}, to:", *lines])
+    pace = f"at about {cruise(cell)[0]:.2f} m/s, grip with {cell.limits.grip_force:g} N"
+    stops = f"stop above {cell.limits.force:g} N of contact or {PAYLOAD_KG:g} kg of load"
+    return "\n".join([f"The arm at {cell.address} will move {pace}, and {stops}, to:", *lines])
 
 
 def _agreed() -> bool:

@@ -2,19 +2,20 @@
 
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack
 from dataclasses import replace
 from typing import Protocol
 
-from effect_perception.camera import Frame, RealSense
+import numpy as np
+from effect_perception.camera import Frame
 from effect_perception.errors import InputError
 
+from pewam_control.franka.camera_process import CameraProcess
 from pewam_control.franka.cell import CameraEntry
 from pewam_control.protocols import SetupError
 
 __all__ = ["Feed", "Opener", "Source", "open_realsense"]
 
-_SETTLING = 30
+_MOST_REPEATS = 15
 _WARM_UP = 3
 """Frames before the first that is used: it takes several to show that they keep arriving."""
 
@@ -31,13 +32,7 @@ Opener = Callable[[CameraEntry], Source]
 
 
 def open_realsense(entry: CameraEntry) -> Source:
-    """The first second's frames are dropped, while exposure and white balance settle."""
-    with ExitStack() as stack:
-        camera = stack.enter_context(RealSense(entry.serial))
-        for _ in range(_SETTLING):
-            camera.read()
-        stack.pop_all()
-    return camera
+    return CameraProcess(entry.serial)
 
 
 class Feed:
@@ -49,6 +44,7 @@ class Feed:
         self, entry: CameraEntry, clock: Callable[[], float], opener: Opener | None = None
     ) -> None:
         self._latency, self._clock = entry.latency, clock
+        self._tracks = entry.calibration is not None
         self.error: Exception | None = None
         """What ended the feed."""
         self._closing = threading.Event()
@@ -69,11 +65,19 @@ class Feed:
         self._thread.join()
         self._source.close()
 
+    def _read(self, last: Frame | None) -> Frame:
+        """The next frame with new depth. A sensor's noise never repeats, however still the view."""
+        for _ in range(_MOST_REPEATS):
+            frame = self._source.read()
+            if not (last and self._tracks and np.array_equal(frame.depth, last.depth)):
+                return frame
+        raise InputError("The depth is frozen: every frame repeats it. Plug the camera in again.")
+
     def _work(self) -> None:
         count = 0
         try:
             while not self._closing.is_set():
-                frame, count = self._source.read(), count + 1
+                frame, count = self._read(self.frame if count else None), count + 1
                 self.frame = replace(frame, time=self._clock() - self._latency)
                 if count >= _WARM_UP:
                     self._warm.set()

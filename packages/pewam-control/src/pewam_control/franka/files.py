@@ -32,6 +32,10 @@ class Files:
     episode: Path | None = None
     video: Path | None = None
 
+    @property
+    def steps(self) -> Path:
+        return self.episode or self.log.with_suffix(".steps.npz")
+
     def save(self, log: dict[str, Any], recorder: "Recorder") -> tuple[list[str], list[str]]:
         """What was written, and why the rest was not. One failure must not cost the other files."""
         text = json.dumps({"format": "pewam-franka-log", "version": 1, **log}, indent=2) + "\n"
@@ -39,8 +43,7 @@ class Files:
             self.log: lambda path: write_atomically(path, text)
         }
         if len(recorder):
-            episode = self.episode or self.log.with_suffix(".steps.npz")
-            writers[episode] = lambda path: recorder.episode().save(path)
+            writers[self.steps] = lambda path: recorder.episode().save(path)
             if self.video:
                 writers[self.video] = lambda path: write_video(path, recorder.film())
         wrote, problems = [], []

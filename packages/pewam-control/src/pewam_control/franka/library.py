@@ -7,9 +7,10 @@ from typing import Any
 
 from effect_spec.extras import how_to_install
 
+from pewam_control.franka.faults import REMEDIES
 from pewam_control.protocols import SetupError
 
-__all__ = ["franky", "optional", "refusal", "require_simulator"]
+__all__ = ["INSTALL_BUILD", "ModeError", "franky", "optional", "refusal", "require_simulator"]
 
 _LIBFRANKA = {
     3: "0.7.1",
@@ -22,6 +23,22 @@ _LIBFRANKA = {
     10: "0.21.2",
 }
 """The libfranka in franky's build for each robot server version."""
+INSTALL_BUILD = (
+    "uv pip install --no-deps --reinstall-package franky-control --index INDEX "
+    "'franky-control>=2,<3'"
+)
+"""Without `--reinstall-package`, the build that is there satisfies uv, and nothing changes."""
+_MODES = {
+    "User stopped": REMEDIES["user stop"],
+    "Guiding": "Let go of the guiding buttons while it connects",
+    "Other": "Unlock the joints in Desk",
+    "Move": "End the other program that is moving it",
+    "": REMEDIES["reflex"],
+}
+
+
+class ModeError(SetupError):
+    """The robot answers, but in its present mode takes no settings, so franky cannot connect."""
 
 
 def optional(module: str) -> Any:
@@ -46,20 +63,19 @@ def require_simulator() -> None:
 
 def refusal(part: str, address: str, error: Exception) -> SetupError:
     """Why `part`, the "arm" or the "hand", could not be connected to."""
-    library, said = franky(), " ".join(str(error).split()).rstrip(".")
+    library, said = franky(), " ".join(str(error).split()).rstrip(".!")
     if isinstance(error, library.IncompatibleVersionException):
         found = re.search(r"server version: *(\d+)", said, re.IGNORECASE)
         version = int(found[1]) if found else 0
         build = f", built with libfranka {_LIBFRANKA[version]}" if version in _LIBFRANKA else ""
         fix = (
-            f"Install franky-control's build for robot server version {version or 'above'}{build}, "
-            "as franky's installation page describes, then use `uv run --no-sync` to keep it"
+            f"Get the index for robot server version {version or 'above'}{build}, from franky's "
+            f"installation page. Run `{INSTALL_BUILD}`, then use `uv run --no-sync` to keep it"
         )
-    elif isinstance(error, library.RealtimeException):
-        fix = (
-            "Boot a PREEMPT_RT kernel and allow your user real-time priority, or set "
-            "`realtime = false` under [robot] and accept stops for late packets"
-        )
+    elif "not possible in the current mode" in said:
+        # libfranka names the mode from 0.9 on.
+        mode = next((name for name in _MODES if name in said), "")
+        return ModeError(f"the {part} at {address} refuses: {said}. {_MODES[mode]}")
     elif "UDP receive" in said:
         fix = "It answers but sends no state: let its UDP through the firewall, with no NAT between"
     elif part == "hand":

@@ -69,7 +69,7 @@ class Franka:
 
     def engage(self, watch: Callable[[], None] = lambda: None) -> None:
         """Take control of the arm. `watch` is called before each target, and may trip the latch."""
-        self.arm.engage(watch)
+        self.arm.engage(watch, lambda: self.hand.loaded)
         self._aim = self.arm.reading.position, self.arm.reading.rotation
 
     def _state(self, reading: Reading) -> RobotState:
@@ -82,7 +82,10 @@ class Franka:
 def connect(cell: Cell) -> Iterator[Franka]:
     """Nothing moves until `engage`. However the block ends, the arm is brought to rest."""
     halt = Halt()
-    with closing(Arm(cell, halt)) as arm, closing(Hand(cell, halt)) as hand:
+    with (
+        closing(Arm(cell, halt)) as arm,
+        closing(Hand(cell, halt, lambda: arm.reading.time)) as hand,
+    ):
         try:
             yield Franka(cell, arm, hand, halt, {})
         finally:

@@ -15,9 +15,10 @@ from pewam_control.anchoring import register
 from pewam_control.franka import checks
 from pewam_control.franka.arm import Arm
 from pewam_control.franka.cell import Cell
+from pewam_control.franka.dry_run import Rehearsal, rehearse
 from pewam_control.franka.faults import Halt
 from pewam_control.franka.feed import Feed, Opener
-from pewam_control.franka.foresight import describe_stages, rehearse
+from pewam_control.franka.foresight import describe_stages
 from pewam_control.franka.hand import Hand
 from pewam_control.franka.library import franky
 from pewam_control.franka.robot import Franka
@@ -46,6 +47,7 @@ class Session(ExitStack):
 
     robot: Franka
     scene: Sight
+    rehearsal: Rehearsal
 
     def __init__(self, cell: Cell, program: Program, opener: Opener | None = None) -> None:
         super().__init__()
@@ -70,14 +72,14 @@ class Session(ExitStack):
         cell, arm, feeds, poses, tables = self.cell, None, {}, {}, []
         with self._checking("arm") as check:
             arm = self.enter_context(closing(Arm(cell, self.halt)))
-            check.detail = f"answers at {cell.address}, and franky speaks its server's version"
+            check.detail = f"{arm.model.name}; it answers at {cell.address}"
         if arm:
             with self._checking("end effector") as check:
                 check.detail = checks.tool_is_the_hand(arm)
-        with self._checking("hand") as check:
-            hand = self.enter_context(closing(Hand(cell, self.halt)))
-            check.detail = checks.hand_is_ready(hand)
         clock = (lambda: arm.reading.time) if arm else (lambda: 0.0)
+        with self._checking("hand") as check:
+            hand = self.enter_context(closing(Hand(cell, self.halt, clock)))
+            check.detail = checks.hand_is_ready(hand, cell)
         for name, entry in cell.cameras.items():
             with self._checking(f"camera {name}") as check:
                 feeds[name] = feed = self.enter_context(closing(Feed(entry, clock, self._opener)))
@@ -115,7 +117,13 @@ class Session(ExitStack):
                     connect(self.program, robot)
                 program = replace(self.program, table_z=self._table)
                 start = program, self.first_seen, self._start
-                check.detail = str(rehearse(*start, cell, robot.limits, rehearsing))
+                self.rehearsal = rehearse(*start, cell, robot.arm.model, robot.limits, rehearsing)
+                check.detail = str(self.rehearsal)
+        with self._checking("tracking") as check:
+            self.scene.watch()
+            if self.halt.fault:
+                raise SetupError(str(self.halt.fault))
+            check.detail = "colour and depth are still live"
         self._cleared = self.passed
         return self.passed
 

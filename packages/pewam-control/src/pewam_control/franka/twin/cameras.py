@@ -10,7 +10,7 @@ from effect_perception.camera import Frame, Intrinsics
 from effect_perception.errors import InputError
 
 from pewam_control.franka.cell import CameraEntry
-from pewam_control.franka.twin.child import Child
+from pewam_control.franka.child import Child
 from pewam_control.franka.twin.client import Twin
 from pewam_control.sim.depth_camera import Mount
 
@@ -37,6 +37,8 @@ class TwinCameras:
         self._arrived, self._closing = threading.Condition(), threading.Event()
         self.unplugged = False
         """While it is set, no frame is delivered."""
+        self.depth_frozen = False
+        """While it is set, new colour comes with the last depth, as from librealsense."""
         self._renderer = Child("pewam_control.franka.twin.drawing")
         try:
             self._renderer.call("start", **twin.scene, mounts=dict(mounts), size=size, seed=seed)
@@ -80,7 +82,8 @@ class TwinCameras:
             if not self.unplugged:
                 with self._arrived:
                     for name, (color, depth) in zip(self._mounts, images, strict=True):
-                        self._frames[name] = Frame(color, 0.0, depth, self._lens)
+                        sent = self._frames[name].depth if self.depth_frozen else depth
+                        self._frames[name] = Frame(color, 0.0, sent, self._lens)
                     self._arrived.notify_all()
             twin.wait_until(taken["time"] + self._period)
 

@@ -7,8 +7,8 @@ from typing import Any
 import effect_spec
 import numpy as np
 
+from pewam_control.franka.child import Child
 from pewam_control.franka.library import require_simulator
-from pewam_control.franka.twin.child import Child
 from pewam_control.geometry import Array
 
 __all__ = ["Twin"]
@@ -22,8 +22,6 @@ class Twin(Child):
     `call` reaches the public methods of `server.Server`. With `real_time` off, it steps as fast as
     the arm's controller answers. `gripper_delay` is the seconds before the fingers act.
     """
-
-    address = "127.0.0.1"
 
     def __init__(
         self,
@@ -43,7 +41,7 @@ class Twin(Child):
         }
         pace = {"real_time": real_time, "gripper_delay": gripper_delay}
         try:
-            self.call("start", **self.scene, joints=list(joints), **pace)
+            self.address: str = self.call("start", **self.scene, joints=list(joints), **pace)
         except BaseException:
             self.close()
             raise

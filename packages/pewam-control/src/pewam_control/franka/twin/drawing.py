@@ -1,12 +1,11 @@
 """The renderer's process. Drawing in the simulator's would pause the robot and break its link."""
 
-import sys
 from typing import Any
 
 import effect_spec
 import numpy as np
 
-from pewam_control.franka.twin.child import answer
+from pewam_control.franka.child import serve
 from pewam_control.sim.arm import load_arm
 from pewam_control.sim.depth_camera import DepthCameras, Mount
 from pewam_control.sim.world import build_world, light_up
@@ -34,6 +33,4 @@ class Renderer:
 
 
 if __name__ == "__main__":
-    renderer = Renderer()
-    for line in sys.stdin.buffer:
-        answer(line, lambda name: getattr(renderer, name))
+    serve(Renderer())

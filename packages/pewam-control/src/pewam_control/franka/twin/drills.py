@@ -2,12 +2,15 @@
 
 import time
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
 
+from pewam_control.franka.envelope import PAYLOAD_KG
 from pewam_control.franka.robot import connect
-from pewam_control.franka.twin.fault_drill import FAULTS, drill_fault
+from pewam_control.franka.twin.fault_drill import CAUSES, FAULTS, drill_fault
+from pewam_control.franka.twin.load_drill import ENDINGS, WAYS, drill_load
 from pewam_control.franka.twin.practice import practice_cell
 from pewam_control.franka.twin.rig import Rig
 from pewam_control.geometry import UP, Array, from_rotvec, unit
@@ -20,6 +23,7 @@ __all__ = ["Hostile", "drill", "drill_limits", "drill_rate"]
 
 Row = dict[str, Any]
 
+_LOADS_KG = (0.5, PAYLOAD_KG)
 _LOW, _HIGH = np.array([0.38, -0.16, 0.06]), np.array([0.52, 0.08, 0.16])
 """So small that every wall is soon met. Its floor is above the entities, so nothing else helps."""
 
@@ -95,17 +99,23 @@ def drill_rate(rig: Rig) -> Row:
 
 
 def drill(kind: str) -> list[Row]:
-    """Rows of figures, each with `ok`. `kind` is "faults", "limits" or "rate"."""
+    """Rows of figures, each with `ok`. `kind` is "faults", "loads", "limits" or "rate"."""
     rows = []
-    options = {"real_time": kind != "limits", "gripper_delay": 0.9 * (kind == "rate")}
+    options = {"real_time": kind in ("faults", "rate"), "gripper_delay": 0.9 * (kind == "rate")}
     with practice_cell(camera=kind == "faults", **options) as rig:
         rig.cell = replace(rig.cell, limits=replace(rig.cell.limits, state_age=0.4))
+        if kind == "loads":
+            for fast, kg, way, ending in product((False, True), _LOADS_KG, WAYS, ENDINGS):
+                rig.reset()
+                rows.append(drill_load(rig, kg, way, ending, fast=fast))
+            return rows
         for index in range({"faults": len(FAULTS), "limits": 5, "rate": 3}[kind]):
             rig.reset()
             if kind == "faults":
                 row = drill_fault(rig, FAULTS[index])
                 safe = row["at_rest"] and row["keeps_hold"] and row["last_target_ms"] <= 100
-                rows.append(row | {"ok": safe and row["named"] == row["fault"]})
+                named = row["named"] == CAUSES[row["fault"]]
+                rows.append(row | {"ok": safe and named and row["travel_mm"] <= 10})
             else:
                 rows.append(drill_rate(rig) if kind == "rate" else drill_limits(rig, 48, index))
     return rows

@@ -17,6 +17,7 @@ from pewam_control.franka.twin.client import Twin
 from pewam_control.franka.twin.network import private_network
 from pewam_control.sim.depth_camera import Mount
 from pewam_control.sim.judge import Verdict, judge
+from pewam_control.sim.touches import Party
 
 __all__ = ["WORKSPACE", "Rig", "simulated_cell"]
 
@@ -39,13 +40,19 @@ class Rig:
 
     def reset(self) -> None:
         self.twin.call("reset")
+        if self.cameras:
+            self.cameras.unplugged = self.cameras.depth_frozen = False
 
     def judge(self, program: Program | None = None) -> Verdict:
         """From the simulator's true states. The program must have the twin's entities."""
         self.twin.wait(0.3)
         history = self.twin.call("history")
         keypoints, touched = np.array(history["keypoints"]), np.array(history["touched"])
-        return judge(program or self.twin.program, keypoints, touched)
+        touches = [
+            frozenset((Party(*one), Party(*other)) for one, other in pairs)
+            for pairs in history["touches"]
+        ]
+        return judge(program or self.twin.program, keypoints, touched, touches)
 
 
 @contextmanager

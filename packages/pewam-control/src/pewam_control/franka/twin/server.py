@@ -9,8 +9,9 @@ import effect_spec
 import numpy as np
 from franky_sim import SimulationServer
 
-from pewam_control.franka.twin.child import answer
-from pewam_control.franka.twin.protocol import ArmLink, HandLink
+from pewam_control.franka.child import answer
+from pewam_control.franka.twin.arm_link import ArmLink
+from pewam_control.franka.twin.hand_link import HandLink
 from pewam_control.franka.twin.world import World
 from pewam_control.geometry import Array, norm
 from pewam_control.protocols import STEP_S
@@ -21,6 +22,7 @@ _TICK_S = 0.001
 _CRAWL_S = 0.02
 """The wall time of a tick once the clock is held: a full stop would break the link."""
 _SHOVE_TICKS = 200
+_ADDRESSES = [f"127.0.0.{host}" for host in range(1, 255)]
 
 
 class Server:
@@ -31,20 +33,22 @@ class Server:
         joints: list[float],
         real_time: bool,
         gripper_delay: float,
-    ) -> None:
+    ) -> str:
+        """Returns its address: the first on loopback that no other twin has."""
         shifts = {name: np.array(offset) for name, offset in offsets.items()}
         self._world = world = World(effect_spec.from_dict(program), shifts, joints)
-        self._server = SimulationServer(world.simulator, hostname_candidates=["127.0.0.1"])
+        self._server = SimulationServer(world.simulator, hostname_candidates=_ADDRESSES)
         self._server.init()
         world.attach()
         self._robot = self._server.robot_servers[0]
-        self._arm = ArmLink(self._robot)
+        self._arm = ArmLink(self._robot, world)
         self._hand = HandLink(self._robot.gripper_server, world.robot, self.time, gripper_delay)
         self._real_time, self._ticks, self._held_at = real_time, 0, np.inf
         self._shove: list[tuple[int, Array]] = []
         self._poses: list[Array] = []
-        self._history: list[tuple[Array, Array]] = []
+        self._history: list[tuple[Array, Array, object]] = []
         self._start = world.data.qpos.copy()
+        return str(self._robot.hostname)
 
     def reset(self) -> None:
         """Back to the start, with no fault. The clock runs on."""
@@ -73,15 +77,18 @@ class Server:
             "moving": self._arm.moving,
             "motions": self._arm.motions,
             "gripper_commands": self._hand.commands,
+            "gripper_stops": self._hand.stops,
+            "grip_force": self._hand.force,
+            "thresholds": self._arm.thresholds,
             "opening": self._world.robot.hand_width,
             "position": self._world.hand()[:3],
             "rotation": self._world.hand()[3:].reshape(3, 3),
         }
 
     def history(self) -> dict[str, Any]:
-        """For the judge: each step's keypoints, and which entities the robot touched."""
-        keypoints, touched = zip(*self._history, strict=True)
-        return {"keypoints": keypoints, "touched": touched}
+        """Each step's keypoints, the entities that the robot touched, and all contacts."""
+        keypoints, touched, touches = zip(*self._history, strict=True)
+        return {"keypoints": keypoints, "touched": touched, "touches": touches}
 
     def extremes(self) -> dict[str, Any]:
         """Over every millisecond so far, from MuJoCo's own poses and not the protocol's."""
@@ -94,6 +101,18 @@ class Server:
             "turn_speed": float(norm(changes[:, 3:]).max() / np.sqrt(2)),
         }
 
+    def travel(self, since: float) -> dict[str, float]:
+        """The hand's speed at that moment, and the farthest that it has since been from there."""
+        places = np.array(self._poses[round(since / _TICK_S) - self._ticks - 2 :])[:, :3]
+        return {
+            "speed": float(norm(places[1] - places[0]) / _TICK_S),
+            "farthest": float(norm(places[1:] - places[1]).max()),
+        }
+
+    def weigh(self, entity: int, kg: float) -> None:
+        """Change an entity's mass. The robot is not told."""
+        self._world.weigh(self._world.bodies.ids[entity], kg)
+
     def inject(self, fault: str) -> None:
         """Returns once the states that show it have been sent."""
         if fault == "no hand":
@@ -102,6 +121,8 @@ class Server:
             self._robot.gripper_server.process_commands = lambda: None
         elif fault == "hand jammed":
             self._hand.jammed = True
+        elif fault == "hand heeds stop":
+            self._hand.heeds_stop = True
         elif fault == "hand lost":
             self._robot.gripper_server.reset_state()
         else:
@@ -139,7 +160,8 @@ class Server:
             first, twist = self._shove.pop()
             world.data.qvel[first : first + 6] = twist
         if self._ticks % round(STEP_S / _TICK_S) == 0:
-            self._history.append((self.keypoints(), world.bodies.touched(world.data)))
+            touched, touches = world.bodies.touched(world.data), list(world.touches.take())
+            self._history.append((self.keypoints(), touched, touches))
         self._arm.await_command()
         self._robot.process_commands()
         world.simulator.step()
@@ -155,7 +177,7 @@ class Server:
                 # Calls wait for their replies, so no second line can hide in the buffer.
                 if not (line := sys.stdin.buffer.readline()):
                     return
-                answer(line, lambda name: getattr(self, name))
+                answer(line, self)
                 due = min(due, time.monotonic() + _TICK_S)
                 if due > time.monotonic():
                     continue

@@ -9,6 +9,7 @@ import numpy as np
 from effect_spec import Program
 from franky_sim.mujoco_simulator import MujocoSimulator
 
+from pewam_control.franka.torque_sensors import TorqueSensors
 from pewam_control.geometry import Array
 from pewam_control.sim.entities import ARM, Bodies
 from pewam_control.sim.world import add_scene
@@ -46,10 +47,31 @@ class World:
         self.model, self.data = self.simulator.model, self.simulator.data
         self.bodies = Bodies(self._program, self.model, "robot0_hand")
         self._hand = self.data.body("robot0_hand")
+        self.sensors = TorqueSensors(self.model, self.data)
+        self.simulator.register_post_step_callback(lambda _: self.sensors.update())
+        self.touches = self.bodies.touch_log(self.data)
+        self.simulator.register_post_step_callback(lambda _: self.touches.sample())
+        self._masses = self.model.body_mass.copy(), self.model.body_inertia.copy()
+
+    def weigh(self, body: int, kg: float) -> None:
+        self.model.body_inertia[body] *= kg / self.model.body_mass[body]
+        self.model.body_mass[body] = kg
+        mujoco.mj_setConst(self.model, mujoco.MjData(self.model))
+
+    def jacobian(self) -> Array:
+        """Of the point between the pads, for the arm's joints."""
+        both = np.empty((6, self.model.nv))
+        mujoco.mj_jac(self.model, self.data, both[:3], both[3:], self.hand()[:3], self._hand.id)
+        return both[:, :7]
 
     def place(self, qpos: Array) -> None:
+        """At rest there, with every mass as it first was."""
+        self.model.body_mass[:], self.model.body_inertia[:] = self._masses
+        mujoco.mj_setConst(self.model, self.data)
+        self.sensors.torques = np.zeros(7)
         self.data.qpos[:], self.data.qvel[:] = qpos, 0
         mujoco.mj_forward(self.model, self.data)
+        self.touches.take()
 
     def hand(self) -> Array:
         """The point between the pads, and the hand's rotation, as 12 numbers."""

@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Any, cast
 
@@ -13,7 +12,7 @@ import numpy as np
 
 from pewam_control.protocols import SetupError
 
-__all__ = ["Child", "answer"]
+__all__ = ["Child", "answer", "serve"]
 
 
 def _line(value: Any) -> bytes:
@@ -42,9 +41,9 @@ class Child:
             with suppress(BrokenPipeError):
                 requests.write(_line([name, arguments]))
                 requests.flush()
-            reply = json.loads(replies.readline() or '{"error": "it ended"}')
+            reply = json.loads(replies.readline() or _line({"error": f"{self._module} ended"}))
             if "error" in reply:
-                raise SetupError(f"{self._module}: {reply['error']}")
+                raise SetupError(reply["error"])
             return replies.read(reply["bytes"]) if "bytes" in reply else reply["value"]
 
     def close(self) -> None:
@@ -56,14 +55,22 @@ class Child:
                 self._process.communicate()
 
 
-def answer(line: bytes, find: Callable[[str], Callable[..., Any]]) -> None:
-    """In the child: carry out one call and write its reply."""
+def answer(line: bytes, server: object, refusal: type[Exception] = SetupError) -> None:
+    """In the child: carry out one call and write its reply. A `refusal` is raised in the parent."""
     name, arguments = json.loads(line)
     try:
-        value = find(name)(**arguments)
+        value = getattr(server, name)(**arguments)
         raw = isinstance(value, bytes)
         reply = _line({"bytes": len(value)}) + value if raw else _line({"value": value})
-    except SetupError as error:
+    except refusal as error:
         reply = _line({"error": str(error)})
     sys.stdout.buffer.write(reply)
     sys.stdout.buffer.flush()
+
+
+def serve(server: object, refusal: type[Exception] = SetupError) -> None:
+    """In the child: answer calls until the parent ends. What libraries print goes to stderr."""
+    sys.stdout = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    for line in sys.stdin.buffer:
+        answer(line, server, refusal)
