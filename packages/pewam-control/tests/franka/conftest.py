@@ -9,8 +9,8 @@ from pewam_control.protocols import SetupError
 
 @pytest.fixture(scope="module")
 def _practice_cell(request):
-    """A module that sets `CAMERA = False` is spared the drawing."""
-    camera = getattr(request.module, "CAMERA", True)
+    """A module that sets `RENDERED = False` is spared the drawing."""
+    camera = getattr(request.module, "RENDERED", True)
     for module in ("franky", "franky_sim"):
         pytest.importorskip(module, reason="needs the franka-sim extra, on Linux x86-64")
     from pewam_control.franka.twin.practice import practice_cell

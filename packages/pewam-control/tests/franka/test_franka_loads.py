@@ -9,7 +9,7 @@ from pewam_control.franka.robot import connect
 from pewam_control.franka.twin.load_drill import drill_load, go, take_the_cube
 from pewam_control.protocols import StopError
 
-CAMERA = False
+RENDERED = False
 
 
 @pytest.mark.parametrize("heeds_stop", [True, False])

@@ -15,7 +15,7 @@ from pewam_control.loop import run
 from pewam_control.policies import load_policy
 from pewam_control.protocols import HAND_DOWN, Settings, Target
 
-CAMERA = False
+RENDERED = False
 CELL = Cell("unused", np.array([0.2, -0.4, 0.0]), np.array([0.8, 0.4, 0.5]))
 STILL = Reading(
     0.0,

@@ -4,6 +4,7 @@ import select
 import sys
 from argparse import Namespace
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -114,7 +115,9 @@ def _calibrate(args: Namespace, cell: Cell) -> Result:
     check_output(entry.calibration, ".json")
     check_new(entry.calibration, replace=args.replace)
     halt = Halt()
-    with closing(Arm(cell, halt)) as arm, closing(Feed(entry, lambda: arm.reading.time)) as feed:
+    # The board is found in colour, so the feed is not one that tracks and needs live depth.
+    colour = replace(entry, calibration=None)
+    with closing(Arm(cell, halt)) as arm, closing(Feed(colour, lambda: arm.reading.time)) as feed:
         _tell(_TO_GUIDE)
         _tell("Guide the board to a pose in view and let go. Ctrl-C ends with the views so far.")
         with halting_on_signals(halt):
