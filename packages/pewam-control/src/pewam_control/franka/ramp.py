@@ -37,7 +37,7 @@ _EARLY_S = 0.015
 _BEHIND_S = 0.025
 """A stop aims at where the hand was this long ago, since braking takes time to build up."""
 _CRUISE = 0.65
-_FASTEST = 0.15
+_FASTEST = 0.12
 """m/s. Torque may change by only 1 Nm a millisecond, so from 0.2 m/s a stop takes 11 mm."""
 _MARGIN, _FLOOR_MARGIN = 0.015, 0.005
 _WALL_S, _CREEP = 0.2, 0.015
