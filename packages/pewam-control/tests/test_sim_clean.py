@@ -12,6 +12,7 @@ from pewam_control.loop import run
 from pewam_control.policies import load_policy
 from pewam_control.protocols import HAND_DOWN, SetupError, Target
 from pewam_control.sim import Simulation, simulate
+from pewam_control.sim.clean import find_upset
 from pewam_control.sim.judge import judge
 from pewam_control.sim.touches import HAND, Party
 from pewam_control.support import is_supported
@@ -120,6 +121,16 @@ def test_a_fall_fails_unless_the_terminal_is_in_the_air():
     dropping = edits.shift_terminal(among(), (0, 0, 0.03))
     dropping = replace(dropping, stages=(replace(dropping.stages[0], tolerance=0.04),))
     assert geometric(dropping).success
+
+
+@pytest.mark.parametrize(("share", "kind"), [(0.9, None), (0.1, "fell")])
+def test_a_fall_is_measured_from_the_substep_at_which_the_hand_lost_touch(share, kind):
+    start = np.array(CARRY.entities["cube"].keypoints)
+    keypoints = (start + np.array([0, 0.013, 0, 0])[:, None, None] * UP)[:, None]
+    grip = frozenset({(HAND, Party("entity", "cube"))})
+    held = np.array([[1.0], [1.0], [share], [0.0]])
+    upset = find_upset(CARRY, keypoints, held, [grip, grip, grip, frozenset()], [0])
+    assert (upset and upset.kind) == kind
 
 
 def test_the_fingers_stay_shut_when_the_palm_lands_on_a_neighbour():

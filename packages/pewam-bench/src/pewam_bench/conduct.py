@@ -9,7 +9,7 @@ from pewam_control.failure import Failure
 from pewam_control.geometry import Array
 from pewam_control.mujoco_entities import MujocoScene
 from pewam_control.sim.clean import find_upset
-from pewam_control.sim.touches import HAND, Touches, TouchLog
+from pewam_control.sim.touches import Touches, TouchLog
 
 __all__ = ["Conduct"]
 
@@ -27,21 +27,21 @@ class Conduct:
         self.sample = self._log.sample
         self._keypoints: list[dict[str, Array]] = []
         self._touches: list[Touches] = []
-        self._held: list[set[str]] = []
+        self._held: list[dict[str, float]] = []
         self._begins = [0]
         self.step(0)
 
     def step(self, stage: int) -> None:
         self._begins += [len(self._touches) - 1] * (stage + 1 - len(self._begins))
         self._keypoints.append(self._scene.keypoints())
-        self._touches.append(self._log.take())
-        # With no substep since the last, this holds only what touches now.
-        self._held.append({other.name for part, other in self._log.take() if part == HAND})
+        touches, held = self._log.take()
+        self._touches.append(touches)
+        self._held.append(held)
 
     def upset(self, program: Program) -> Failure | None:
         """Every entity of the scene counts, whether the program lists it or not."""
         program = replace(program, entities={**self._entities, **program.entities})
         written = {name: entity.keypoints for name, entity in program.entities.items()}
         keypoints = np.array([list((written | seen).values()) for seen in self._keypoints])
-        touched = np.array([[name in held for name in written] for held in self._held])
-        return find_upset(program, keypoints, touched, self._touches, self._begins)
+        held = np.array([[step.get(name, 0.0) for name in written] for step in self._held])
+        return find_upset(program, keypoints, held, self._touches, self._begins)

@@ -30,7 +30,7 @@ _Found = Iterator[tuple[int, Kind, str]]
 def find_upset(
     program: Program,
     keypoints: Array,
-    touched: Array,
+    held: Array,
     touches: Sequence[Touches],
     begins: Sequence[int],
 ) -> Failure | None:
@@ -38,7 +38,7 @@ def find_upset(
 
     Args:
         keypoints: (steps, entities, 8, 3), from before the first step on.
-        touched: (steps, entities); whether the robot is in contact with each as the step ends.
+        held: (steps, entities); the share of the step that had passed at the hand's last touch.
         touches: all that touched during each step.
         begins: the step at which each stage's turn came, for those whose turn did come.
     """
@@ -46,7 +46,7 @@ def find_upset(
     met = [any(a.kind in _ROBOT and b != HAND for a, b in each) for each in touches]
     calm = max([*met, True].index(True) - 1, 0)
     keypoints = keypoints[np.arange(len(keypoints)).clip(calm)]
-    run = _Run(program, keypoints, touched, touches, begins)
+    run = _Run(program, keypoints, held, touches, begins)
     found = [*run.collisions(), *run.shifts(), *run.falls()]
     if not found:
         return None
@@ -93,17 +93,21 @@ class _Turn:
             group += [name for name, on in carriers.items() if on == member and name not in group]
         return [list(carriers).index(name) for name in group[1:]]
 
-    def excess_falls(self, spell: slice) -> Array:
-        """How far the entity has fallen at each of these steps, less what the program asks."""
-        stage, centres = self.stage, self.keypoints[spell, self.column].mean(1)
+    def excess_falls(self, held: Array) -> Array:
+        """How far the entity has dropped since the hand last touched it, less what is asked."""
+        stage, centres = self.stage, self.keypoints[:, self.column].mean(1)
+        last = np.maximum.accumulate(np.arange(len(held)) * (held > 0))
+        before = centres[np.maximum(last - 1, 0)]
+        let_go = before + held[last, None] * (centres[last] - before)
         if stage.contact.mode == "push":
             start = self.program.keypoints_before(self.index)[stage.entity]
             written = np.mean([start, *stage.track, stage.terminal], axis=1)[:, 2]
             asked = float((np.maximum.accumulate(written) - written).max())
-            return np.asarray(centres[0, 2] - centres[:, 2] - asked)
-        terminal = true_terminal(self.program, self.index, self.keypoints[spell][:1])[0].mean(0)
-        there = norm((centres[0] - terminal) * FLAT) < _OVER_TERMINAL_M
-        return np.asarray(centres[0, 2] - centres[:, 2].clip(terminal[2] if there else -np.inf))
+            return np.asarray(let_go[:, 2] - centres[:, 2] - asked)
+        terminal = true_terminal(self.program, self.index, self.keypoints[last]).mean(1)
+        there = norm((let_go - terminal) * FLAT) < _OVER_TERMINAL_M
+        lowest = np.where(there, terminal[:, 2], -np.inf)
+        return np.asarray(let_go[:, 2] - np.maximum(centres[:, 2], lowest))
 
     def tips(self) -> bool:
         """Whether the program tips the entity over, and so pours out what it holds."""
@@ -117,12 +121,12 @@ class _Run:
         self,
         program: Program,
         keypoints: Array,
-        touched: Array,
+        held: Array,
         touches: Sequence[Touches],
         begins: Sequence[int],
     ) -> None:
         self._program, self._names = program, list(program.entities)
-        self._keypoints, self._touched, self._touches = keypoints, touched, touches
+        self._keypoints, self._held, self._touches = keypoints, held, touches
         # A turn lasts until the hand meets the next entity, since it has first to back away.
         ends = [self._met(program.stages[i].entity, begins[i]) for i in range(1, len(begins))]
         self._turns = [
@@ -164,15 +168,14 @@ class _Run:
 
     def falls(self) -> _Found:
         for turn in self._turns:
-            for column, offset, falls in self._descents(turn):
+            for column, falls in self._descents(turn):
                 if falls.max() > FALL_M and not self._program.entities[self._names[column]].joint:
-                    step = turn.steps.start + offset + int((falls > FALL_M).argmax())
+                    step = turn.steps.start + int((falls > FALL_M).argmax())
                     yield step, "fell", f"{self._names[column]!r} fell {falls.max():.3f} m"
 
-    def _descents(self, turn: _Turn) -> Iterator[tuple[int, int, Array]]:
+    def _descents(self, turn: _Turn) -> Iterator[tuple[int, Array]]:
         """Of the entity while it is out of the hand, and of each rider against the entity."""
-        for spell in _spells(~self._touched[turn.steps, turn.column]):
-            yield turn.column, spell.start, turn.excess_falls(spell)
+        yield turn.column, turn.excess_falls(self._held[turn.steps, turn.column])
         if turn.riders and not turn.tips():
             carrier = Box.of(turn.keypoints[:, turn.column])
             for column in turn.riders:
@@ -180,4 +183,4 @@ class _Run:
                 own, heights = carrier.to_own(centres), centres[:, 2]
                 # What is merely left behind has not fallen.
                 sunk = np.maximum.accumulate(heights) - heights
-                yield column, 0, np.minimum((own[0] - own) @ carrier.rotation[0, 2], sunk)
+                yield column, np.minimum((own[0] - own) @ carrier.rotation[0, 2], sunk)

@@ -51,11 +51,15 @@ class Verdict(NamedTuple):
 
 
 def judge(
-    program: Program, keypoints: Array, touched: Array, touches: Sequence[Touches] | None = None
+    program: Program,
+    keypoints: Array,
+    touched: Array,
+    touches: Sequence[Touches] | None = None,
+    held: Array | None = None,
 ) -> Verdict:
     """`keypoints` is (steps, entities, 8, 3); `touched` says when the robot touched each entity.
 
-    `touches` is all that touched during each step. Without it, `touched` is put down to the hand.
+    `touches` and `held` are as for `find_upset`. Without them, `touched` is put down to the hand.
     """
     if touches is None:
         parties = [Party("entity", name) for name in program.entities]
@@ -69,7 +73,7 @@ def judge(
         begins.append(begin + step)
         errors.append(error)
         failures += [failure] if failure else []
-    upset = find_upset(program, keypoints, touched, touches, begins[:-1])
+    upset = find_upset(program, keypoints, touched if held is None else held, touches, begins[:-1])
     failure = failures[0].with_upset(upset) if failures else upset
     return Verdict(failure is None, max(errors), failure, upset)
 

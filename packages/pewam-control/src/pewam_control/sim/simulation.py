@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import mujoco
 import numpy as np
@@ -38,6 +38,8 @@ class Snapshot:
     """Whether the robot is in contact with each entity."""
     touches: Touches = frozenset()
     """All that touched at any substep of the step."""
+    held: Mapping[str, float] = field(default_factory=dict)
+    """For what the hand touched, the share of the step that had passed when it last did."""
 
 
 class Simulation:
@@ -145,7 +147,8 @@ class Simulation:
         self.settle()
         keypoints = np.array([snapshot.keypoints for snapshot in self.history])
         touched = np.array([snapshot.touched for snapshot in self.history])
-        return judge(self.program, keypoints, touched, [each.touches for each in self.history])
+        held = np.array([[s.held.get(n, 0.0) for n in self.program.entities] for s in self.history])
+        return judge(self.program, keypoints, touched, [s.touches for s in self.history], held)
 
     def _advance(self, substeps: int = SUBSTEPS) -> None:
         with self._physics():
@@ -188,7 +191,7 @@ class Simulation:
             raise self._breakdown("the physics became unstable")
         mujoco.mj_kinematics(model, data)
         keypoints, touched = self._bodies.keypoints(data), self._bodies.touched(data)
-        self.history.append(Snapshot(data.qpos.copy(), keypoints, touched, self._log.take()))
+        self.history.append(Snapshot(data.qpos.copy(), keypoints, touched, *self._log.take()))
 
     def _shove_is_due(self) -> bool:
         box = box_of(self.history[-1].keypoints[self._first])

@@ -62,11 +62,24 @@ class TouchLog:
     def sample(self) -> None:
         self._pairs.append(self._data.contact.geom.copy())
 
-    def take(self) -> Touches:
-        """All that touched since the last call."""
-        self.sample()
-        count = len(self._parties)
-        codes = np.unique(self._numbers[np.concatenate(self._pairs)] @ (count, 1))
+    def take(self) -> tuple[Touches, dict[str, float]]:
+        """All that touched since the last call, and the entities that the hand did.
+
+        Each of those has the share of the step that had passed at the hand's last touch.
+        """
+        if not self._pairs:
+            self.sample()
+        count, lengths = len(self._parties), list(map(len, self._pairs))
+        codes = self._numbers[np.concatenate(self._pairs)] @ (count, 1)
+        shares = np.repeat(np.arange(1, len(lengths) + 1) / len(lengths), lengths)
         self._pairs.clear()
-        pairs = [(self._parties[code // count], self._parties[code % count]) for code in codes]
-        return frozenset(pairs + [pair[::-1] for pair in pairs])
+        codes, latest = np.unique(codes[::-1], return_index=True)
+        touches: set[tuple[Party, Party]] = set()
+        held: dict[str, float] = {}
+        for code, share in zip(codes.tolist(), shares[::-1][latest].tolist(), strict=True):
+            a, b = self._parties[code // count], self._parties[code % count]
+            for part, other in ((a, b), (b, a)):
+                touches.add((part, other))
+                if part == HAND and other.kind == "entity":
+                    held[other.name] = max(share, held.get(other.name, 0.0))
+        return frozenset(touches), held

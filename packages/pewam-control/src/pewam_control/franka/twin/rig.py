@@ -52,7 +52,9 @@ class Rig:
             frozenset((Party(*one), Party(*other)) for one, other in pairs)
             for pairs in history["touches"]
         ]
-        return judge(program or self.twin.program, keypoints, touched, touches)
+        names = self.twin.program.entities
+        held = np.array([[step.get(name, 0.0) for name in names] for step in history["held"]])
+        return judge(program or self.twin.program, keypoints, touched, touches, held)
 
 
 @contextmanager

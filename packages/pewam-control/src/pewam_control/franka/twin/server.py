@@ -46,7 +46,7 @@ class Server:
         self._real_time, self._ticks, self._held_at = real_time, 0, np.inf
         self._shove: list[tuple[int, Array]] = []
         self._poses: list[Array] = []
-        self._history: list[tuple[Array, Array, object]] = []
+        self._history: list[tuple[Array, Array, object, object]] = []
         self._start = world.data.qpos.copy()
         return str(self._robot.hostname)
 
@@ -87,8 +87,8 @@ class Server:
 
     def history(self) -> dict[str, Any]:
         """Each step's keypoints, the entities that the robot touched, and all contacts."""
-        keypoints, touched, touches = zip(*self._history, strict=True)
-        return {"keypoints": keypoints, "touched": touched, "touches": touches}
+        keypoints, touched, touches, held = zip(*self._history, strict=True)
+        return {"keypoints": keypoints, "touched": touched, "touches": touches, "held": held}
 
     def extremes(self) -> dict[str, Any]:
         """Over every millisecond so far, from MuJoCo's own poses and not the protocol's."""
@@ -160,8 +160,8 @@ class Server:
             first, twist = self._shove.pop()
             world.data.qvel[first : first + 6] = twist
         if self._ticks % round(STEP_S / _TICK_S) == 0:
-            touched, touches = world.bodies.touched(world.data), list(world.touches.take())
-            self._history.append((self.keypoints(), touched, touches))
+            touched, (touches, held) = world.bodies.touched(world.data), world.touches.take()
+            self._history.append((self.keypoints(), touched, list(touches), held))
         self._arm.await_command()
         self._robot.process_commands()
         world.simulator.step()
