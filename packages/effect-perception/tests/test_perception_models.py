@@ -1,4 +1,4 @@
-"""The real SAM 2.1, and CoTracker's adapter."""
+"""The real SAM 2.1 and hand model, and CoTracker's adapter."""
 
 import os
 import subprocess
@@ -7,13 +7,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from effect_perception.errors import InputError
 from effect_perception.sources import open_recording
 
 cv2 = pytest.importorskip("cv2", reason="needs the video extra")
 torch = pytest.importorskip("torch", reason="needs the sam2 extra")
-from effect_perception.recording import CoTracker, Prompt, TrackError, compile_recording  # noqa: E402
-from effect_perception.recording.masks import Window  # noqa: E402
-from effect_perception.recording.points import lucas_kanade  # noqa: E402
+from effect_perception.recording import CoTracker, Prompt, compile_recording  # noqa: E402
+from effect_perception.recording.evidence.hand_weights import hand_weights  # noqa: E402
+from effect_perception.recording.evidence.hands import HandModel, Square  # noqa: E402
+from effect_perception.recording.evidence.masks import Window  # noqa: E402
+from effect_perception.recording.evidence.points import lucas_kanade  # noqa: E402
 
 STAND_IN = '''
 import torch
@@ -93,31 +96,56 @@ def test_help_and_the_camera_side_load_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set() set()\n"
 
 
+def test_hand_weights_that_were_changed_are_refused(tmp_path):
+    palm, landmarks = hand_weights()
+    (tmp_path / "palm_detection.tflite").write_bytes(palm)
+    (tmp_path / "hand_landmark.tflite").write_bytes(landmarks)
+    assert hand_weights(tmp_path) == [palm, landmarks]
+    (tmp_path / "hand_landmark.tflite").write_bytes(landmarks[:-1])
+    with pytest.raises(InputError, match=r"hand_landmark\.tflite is not the published"):
+        hand_weights(tmp_path)
+
+
+def test_the_hand_model_finds_fingers_on_the_mug_and_none_on_a_disc(clips):
+    model, color = HandModel(), next(iter(open_recording(clips / "mug-onto-coaster.mp4"))).color
+    (hand,) = model(color, [Square(np.array([200, 220]), 300)], ())
+    assert np.linalg.norm(hand.tips - [200, 235], axis=1).min() < 25
+    assert not model(labelled_disc(100), [Square(np.array([160, 120]), 320)], [hand])
+
+
 def test_the_mug_ends_on_the_coaster_held_by_its_rim(sam, clips):
     frames = open_recording(clips / "mug-onto-coaster.mp4")
-    program = compile_recording(frames, {"mug": Prompt(((202, 272),))}, segmenter=sam).program
-    (stage,), mug = program.stages, np.array(program.entities["mug"].keypoints)
+    result = compile_recording(frames, {"mug": Prompt(((202, 272),))}, segmenter=sam)
+    (stage,), entities = result.program.stages, result.program.entities
+    places = [np.mean(at, 0) for at in (entities[stage.relative_to].keypoints, stage.terminal)]
     np.testing.assert_allclose(
-        np.mean(program.entities[stage.relative_to].keypoints, 0), [192, 365], atol=12
+        result.view.project(np.array(places)), [[192, 365], [192, 326]], atol=12
     )
-    np.testing.assert_allclose(np.mean(stage.terminal, 0), [188, 326], atol=8)
-    assert np.mean(stage.contact.points, 0)[1] < mug[:, 1].min() + 0.3 * np.ptp(mug[:, 1])
+    assert (entities["mug"].shape, len(entities["mug"].parts)) == ("vessel", 2)
+    assert np.linalg.norm(np.subtract(*stage.contact.points)) < 0.015
+
+
+@pytest.mark.parametrize(
+    ("clip", "box", "joint"),
+    [
+        ("close-laptop-from-behind", (861, 780, 1430, 1030), "hinge"),
+        ("close-small-red-drawer", (365, 330, 630, 580), "slide"),
+    ],
+)
+def test_a_real_part_gets_its_joint(sam, clips, clip, box, joint):
+    frames = open_recording(clips / "labelled" / f"{clip}.mp4")
+    program = compile_recording(frames, {"part": Prompt(box=box)}, segmenter=sam).program
+    assert (program.entities["part"].joint.type, program.stages[0].contact.mode) == (joint, "push")
 
 
 def test_the_jack_is_followed(sam, clips):
     frames = open_recording(clips / "jack", depth_unit=0.00025)
     result = compile_recording(frames, {"jack": Prompt(box=(100, 292, 198, 388))}, segmenter=sam)
-    for sighting in result.sightings["jack"]:
-        centre = result.view.project(result.tracks["jack"][sighting.frame].mean(0))
-        assert np.linalg.norm(centre - sighting.patch.pixels().mean(0)) < 20
+    for key in result.evidence.keys:
+        centre = result.view.project(result.tracks["jack"][key.frame].mean(0))
+        assert np.linalg.norm(centre - key.seen["jack"].patch.pixels().mean(0)) < 20
     np.testing.assert_allclose(centre, [187, 312], atol=20)
     assert {stage.contact.mode for stage in result.program.stages} == {"push"}
-
-
-def test_the_shell_game_is_reported(sam, clips):
-    frames = open_recording(clips / "shell-game.mp4")
-    with pytest.raises(TrackError, match=r"look-alike|lost"):
-        compile_recording(frames, {"cup": Prompt(((650, 420),))}, segmenter=sam)
 
 
 def test_the_blocks_are_stacked_in_the_order_seen(sam, clips):

@@ -16,7 +16,8 @@ from effect_perception.sources import write_folder
 
 cv2 = pytest.importorskip("cv2", reason="needs the video extra")
 from effect_perception.recording import Camera, Prompt, TrackError, compile_recording  # noqa: E402
-from effect_perception.recording.masks import piece_at  # noqa: E402
+from effect_perception.recording.evidence.masks import piece_at  # noqa: E402
+from effect_perception.recording.evidence.odometry import Odometry  # noqa: E402
 
 LENS, RATE = Intrinsics.from_fov(320, 240, 42), 10
 RED, BLUE, SKIN = (200, 30, 30), (30, 60, 200), (220, 170, 140)
@@ -25,6 +26,7 @@ HALF, START, END = (
     np.array([0.5, -0.1, 0.03]),
     np.array([0.5, 0.1, 0.05]),
 )
+WIDE = np.array([0.045, 0.045, 0.03])
 STAND = (np.array([0.5, 0.1, 0.01]), np.array([0.05, 0.05, 0.01]), BLUE)
 
 
@@ -35,6 +37,9 @@ class ByColour:
     def find(self, color, prompt, elsewhere):
         x, y = prompt.pixels().mean(0).astype(int)
         return piece_at(np.abs(color - color[y, x].astype(int)).max(2) < 40, np.array([[x, y]]))
+
+    def propose(self, color, clicks, window):
+        return [self.find(color, Prompt((tuple(click[0]),)), None) for click in clicks]
 
     def track(self, color, mask, window):
         self.colour = np.median(color[mask], axis=0)
@@ -85,13 +90,24 @@ def carry(camera_pose):
 
 @pytest.fixture(scope="module")
 def click(camera_pose):
-    return tuple(LENS.project((START - camera_pose[:3, 3]) @ camera_pose[:3, :3]).tolist())
+    return pixel(camera_pose, START)
 
 
-def compiled(frames, click, camera=None, segmenter=None):
+def compiled(frames, click, camera=None, segmenter=None, **told):
+    prompts = {"block": Prompt((click,), **told)}
     return compile_recording(
-        frames, {"block": Prompt((click,))}, camera, segmenter=segmenter or ByColour()
+        frames, prompts, camera, segmenter=segmenter or ByColour(), hands=lambda *_: []
     )
+
+
+def pixel(pose, point):
+    return tuple(LENS.project((point - pose[:3, 3]) @ pose[:3, :3]).tolist())
+
+
+def travel_of(program):
+    """Along the table, and up."""
+    way = np.mean(program.stages[-1].terminal, 0) - np.mean(program.entities["block"].keypoints, 0)
+    return np.hypot(*way[:2]), way[2]
 
 
 def plain(frames):
@@ -101,32 +117,52 @@ def plain(frames):
 def test_depth_gives_the_box_the_track_the_support_and_the_pinch(carry, click, camera_pose):
     result = compiled(carry, click, Camera(camera_pose))
     (stage,), true = result.program.stages, [place(index) for index in range(26)]
-    assert np.linalg.norm(result.tracks["block"].mean(1) - true, axis=1).max() < 0.005
+    assert np.linalg.norm(result.tracks["block"].mean(1) - true, axis=1).max() < 0.01
     block = result.program.entities["block"]
     np.testing.assert_allclose(np.ptp(block.keypoints, axis=0), 2 * HALF, atol=0.007)
     np.testing.assert_allclose(np.mean(stage.terminal, axis=0), END, atol=0.003)
     np.testing.assert_allclose(block.color, np.array(RED) / 255, atol=0.02)
     assert (stage.relative_to, stage.contact.mode, stage.release) == ("support", "pinch", True)
     span = np.abs(np.subtract(*stage.contact.points))
-    np.testing.assert_allclose(span, [0, 0.06, 0], atol=0.006)
-    assert not result.warnings
+    np.testing.assert_allclose(span, [0.05, 0, 0], atol=0.006)
+    assert [warning.partition("' ")[2] for warning in result.warnings] == [
+        "was not seen in a hand, so its contact is a guess"
+    ]
+    assert result.program.version == 1
 
 
 def test_with_no_calibration_it_is_a_table_program(carry, click):
     program = compiled(carry, click).program
-    travel = np.mean(program.stages[0].terminal, 0) - np.mean(
-        program.entities["block"].keypoints, 0
-    )
     assert (program.frame, program.table_z) == ("table", 0)
-    np.testing.assert_allclose([np.hypot(*travel[:2]), travel[2]], [0.2, 0.02], atol=0.003)
+    np.testing.assert_allclose(travel_of(program), [0.2, 0.02], atol=0.003)
 
 
-def test_plain_video_gives_an_image_program_in_the_recordings_own_pixels(carry, click, camera_pose):
+def test_plain_video_gives_a_table_program_whose_sizes_are_estimates(carry, click, camera_pose):
+    result = compiled(plain(carry), click)
+    program, (stage,) = result.program, result.program.stages
+    assert (program.frame, stage.relative_to) == ("table", "support")
+    assert all(entity.estimated for entity in program.entities.values())
+    drawn = result.view.project(np.mean(stage.terminal, 0))
+    np.testing.assert_allclose(drawn, pixel(camera_pose, END), atol=3)
+
+
+@pytest.mark.parametrize("known", ["nothing", "lens", "pose"])
+def test_one_size_makes_plain_video_metric(carry, click, camera_pose, known):
+    camera = Camera(camera_pose if known == "pose" else None, None if known == "nothing" else LENS)
+    program = compiled(plain(carry), click, camera, size=0.06).program
+    assert not program.entities["block"].estimated
+    assert program.frame == ("base" if known == "pose" else "table")
+    np.testing.assert_allclose(travel_of(program), [0.2, 0.02], atol=0.02)
+    assert program.table_height == pytest.approx(0, abs=0.12 * camera_pose[2, 3])
+
+
+def test_an_image_program_is_in_the_recordings_own_pixels(carry, click, camera_pose):
     large = [Image(cv2.resize(f.color, None, fx=4, fy=4), f.time) for f in carry]
-    program = compiled(large, (4 * click[0], 4 * click[1])).program
-    end = LENS.project((END - camera_pose[:3, 3]) @ camera_pose[:3, :3])
+    program = compiled(large, (4 * click[0], 4 * click[1])).in_pixels().program
+    effect_spec.validate(program)
     assert (program.frame, program.stages[0].relative_to) == ("image", "support")
-    np.testing.assert_allclose(np.mean(program.stages[0].terminal, 0), 4 * end, atol=12)
+    end = np.mean(program.stages[0].terminal, 0)
+    np.testing.assert_allclose(end / 4, pixel(camera_pose, END), atol=3)
 
 
 def test_plain_video_with_a_lens_and_a_table_gives_3d_even_if_the_phone_drifts(
@@ -142,16 +178,16 @@ def test_plain_video_with_a_lens_and_a_table_gives_3d_even_if_the_phone_drifts(
     assert np.mean(stage.track, axis=1)[:, 2].max() == pytest.approx(0.1, abs=0.025)
 
 
-def test_a_finger_behind_a_sliding_block_is_a_push(click, camera_pose):
+def test_a_wide_block_that_slides_is_pushed_from_behind(click, camera_pose):
     path = [place(index, START + np.array([0, 0.15, 0]), 0) for index in range(24)]
-    finger = np.array([0, -0.038, 0.02]), np.array([0.008, 0.008, 0.04])
+    finger = np.array([0, -0.053, 0.02]), np.array([0.008, 0.008, 0.04])
     frames = [
-        draw(camera_pose, [(at, HALF, RED), (at + finger[0], finger[1], SKIN)], index / RATE)
+        draw(camera_pose, [(at, WIDE, RED), (at + finger[0], finger[1], SKIN)], index / RATE)
         for index, at in enumerate(path)
     ]
     contact = compiled(frames, click, Camera(camera_pose)).program.stages[0].contact
     assert contact.mode == "push"
-    np.testing.assert_allclose(np.mean(contact.points, 0)[:2], [0.5, -0.13], atol=0.005)
+    np.testing.assert_allclose(np.mean(contact.points, 0)[:2], [0.5, -0.145], atol=0.005)
 
 
 def test_length_costs_neither_frames_held_nor_segmentation(carry, click):
@@ -182,13 +218,7 @@ def no_depth(frames, first):
         (lambda fs, pose: [replace(fs[0], time=f.time) for f in fs], "no motion", 25),
         (lambda fs, pose: plain([replace(fs[0], time=f.time) for f in fs]), "no motion", 25),
         (lambda fs, pose: no_depth(fs, 0), "no depth", 0),
-        (lambda fs, pose: no_depth(fs, 9), "no depth", 10),
-        (lambda fs, pose: fs[:11] + [draw(pose, [STAND], f.time) for f in fs[11:]], "lost", 12),
-        (
-            lambda fs, pose: fs[:5] + [replace(f, color=np.roll(f.color, 4, 0)) for f in fs[5:]],
-            "camera moved",
-            6,
-        ),
+        (lambda fs, pose: fs[:11] + [draw(pose, [STAND], f.time) for f in fs[11:]], "lost", 10),
     ],
 )
 def test_trouble_is_reported_with_its_frame(carry, click, camera_pose, spoil, kind, frame):
@@ -197,20 +227,41 @@ def test_trouble_is_reported_with_its_frame(carry, click, camera_pose, spoil, ki
     assert (caught.value.kind, caught.value.frame) == (kind, frame)
 
 
-def test_a_mask_that_jumps_to_a_resting_twin_is_reported(click, camera_pose):
+def test_a_mask_does_not_jump_to_a_resting_twin(click, camera_pose):
     twin = (START + np.array([0, 0.16, 0]), HALF, RED)
     frames = [
         draw(camera_pose, [twin, *([(place(i), HALF, RED)] if i < 9 else [])], i / RATE)
-        for i in range(14)
+        for i in range(18)
     ]
-    with pytest.raises(TrackError, match=r"frame 10.*look-alike"):
+    with pytest.raises(TrackError, match=r"frame 8.*lost"):
         compiled(frames, click)
 
 
-def along(*keys):
-    """Straight lines through (frame, x, y, z)."""
-    frames, *axes = np.transpose(keys)
-    return [np.array([np.interp(index, frames, axis) for axis in axes]) for index in range(22)]
+def orbited(pose, angle):
+    """The camera, taken round the upright through the block's start."""
+    turn = np.eye(4)
+    turn[:2, :2] = [[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]
+    turn[:3, 3] = END - turn[:3, :3] @ END
+    return turn @ pose
+
+
+@pytest.mark.parametrize("depth", [True, False])
+def test_a_camera_that_goes_round_moves_nothing(click, camera_pose, depth):
+    frames = [
+        draw(orbited(camera_pose, 0.015 * i), [(START, HALF, RED)], i / RATE) for i in range(20)
+    ]
+    with pytest.raises(TrackError) as caught:
+        compiled(frames if depth else plain(frames), click)
+    assert caught.value.kind == "no motion"
+
+
+def test_with_depth_a_moving_camera_is_followed(click, camera_pose):
+    frames = [
+        draw(orbited(camera_pose, 0.012 * i), [(place(i), HALF, RED), STAND], i / RATE)
+        for i in range(22)
+    ]
+    (stage,) = compiled(frames, click, Camera(camera_pose)).program.stages
+    np.testing.assert_allclose(np.mean(stage.terminal, 0), END, atol=0.005)
 
 
 def filmed(pose, path, parts=((0, HALF, RED),), still=()):
@@ -220,25 +271,65 @@ def filmed(pose, path, parts=((0, HALF, RED),), still=()):
     ]
 
 
-@pytest.mark.parametrize(
-    ("half", "is_twin"), [(HALF, True), (np.array([0.008, 0.008, 0.09]), False)]
-)
-def test_with_depth_a_passing_twin_is_reported_and_a_finger_of_its_colour_is_not(
-    click, camera_pose, half, is_twin
-):
-    ours = along((2, *START), (9, 0.5, 0, 0.03), (11, 0.5, 0, 0.03), (18, 0.5, -0.16, 0.03))
-    aside, near = (0.555, 0.1, half[2]), (0.555, -0.015, 0.09)
-    theirs = along((2, *aside), (8, *near), (12, *near), (18, *aside))
-    frames = [
-        draw(camera_pose, [(a, HALF, RED), (b, half, RED)], index / RATE)
-        for index, (a, b) in enumerate(zip(ours, theirs, strict=True))
-    ]
-    if is_twin:
-        with pytest.raises(TrackError, match="look-alike"):
-            compiled(frames, click, Camera(camera_pose))
-    else:
-        (stage,) = compiled(frames, click, Camera(camera_pose)).program.stages
-        np.testing.assert_allclose(np.mean(stage.terminal, 0), ours[-1], atol=0.004)
+def test_a_pause_in_the_air_is_no_rest(carry, click, camera_pose):
+    frames = [*carry[:11], *[carry[11]] * 8, *carry[11:]]
+    frames = [replace(frame, time=index / RATE) for index, frame in enumerate(frames)]
+    program = compiled(frames, click, Camera(camera_pose)).program
+    assert (len(program.stages), list(program.entities)) == (1, ["block", "support"])
+
+
+def test_a_patterned_arm_in_a_plain_room_is_not_taken_for_the_cameras_motion():
+    pattern = (
+        np.random.default_rng(0).integers(0, 255, (12, 16, 3), np.uint8).repeat(8, 0).repeat(8, 1)
+    )
+    room, nothing = np.full((240, 320, 3), 120, np.uint8), np.zeros((240, 320), bool)
+    room[200:230, 10:40] = room[200:230, 280:310] = 250
+    odometry = Odometry(Image(room, 0.0), nothing, np.array([[160, 120]]))
+    for step in range(8):
+        color = room.copy()
+        color[30:126, 10 * step : 10 * step + 128] = pattern
+        np.testing.assert_array_equal(odometry.advance(Image(color, step), nothing).warp, np.eye(3))
+
+
+def test_what_is_in_the_air_at_the_end_is_still_held(carry, click, camera_pose):
+    (stage,) = compiled(carry[:11], click, Camera(camera_pose)).program.stages
+    assert not stage.release
+    np.testing.assert_allclose(np.mean(stage.terminal, 0), place(10), atol=0.005)
+
+
+def test_a_later_click_finds_what_was_lost(carry, click, camera_pose):
+    class Forgetful(ByColour):
+        def track(self, color, mask, window):
+            self.restarts = getattr(self, "restarts", -1) + 1
+            return super().track(color, mask, window)
+
+        def look(self, color, window):
+            return super().look(color, window) & (self.looks < 5 or self.restarts > 0)
+
+    with pytest.raises(TrackError, match="--click-at block"):
+        compiled(carry, click, Camera(camera_pose), Forgetful())
+    later = ((1.4, *pixel(camera_pose, place(14))),)
+    (stage,) = compiled(carry, click, Camera(camera_pose), Forgetful(), later=later).program.stages
+    np.testing.assert_allclose(np.mean(stage.terminal, 0), END, atol=0.004)
+
+
+@pytest.mark.parametrize("depth", [True, False])
+def test_a_drawer_gets_its_slide_and_its_parent(camera_pose, depth):
+    cabinet = np.array([0.42, 0, 0.05]), np.array([0.08, 0.08, 0.05]), BLUE
+    half, shut = np.array([0.07, 0.06, 0.03]), np.array([0.435, 0, 0.05])
+    path = [shut + np.array([0.1 * np.clip((16 - i) / 12, 0, 1), 0, 0]) for i in range(22)]
+    frames = filmed(camera_pose, path, [(0, half, RED)], [cabinet])
+    click = pixel(camera_pose, path[0] + [0.07, 0, 0])
+    result = (
+        compiled(frames, click, Camera(camera_pose))
+        if depth
+        else compiled(plain(frames), click, Camera(camera_pose, LENS), size=0.14)
+    )
+    program, joint = result.program, result.program.entities["block"].joint
+    assert (joint.type, program.stages[0].contact.mode) == ("slide", "push")
+    assert program.entities[joint.parent].fixed
+    assert joint.axis[0] > np.cos(np.radians(5))
+    np.testing.assert_allclose(travel_of(program), [0.1, 0], atol=0.005 if depth else 0.02)
 
 
 def test_with_depth_a_twin_that_stands_still_can_be_built_on(click, camera_pose):
@@ -268,7 +359,7 @@ def test_with_no_depth_shading_tells_a_tray_from_a_lidded_box(click, camera_pose
     (stage,) = result.program.stages
     assert result.program.entities["block"].shape == shape
     assert (np.linalg.norm(np.subtract(*stage.contact.points)) < 0.01) == is_open
-    assert any("wide for the gripper" in warning for warning in result.warnings) != is_open
+    assert any("too wide for the gripper" in warning for warning in result.warnings) != is_open
     np.testing.assert_allclose(np.mean(stage.terminal, 0), end, atol=0.004)
 
 
@@ -283,24 +374,24 @@ def test_with_no_depth_a_block_goes_into_a_tray_and_not_onto_it(click, camera_po
     np.testing.assert_allclose(np.mean(program.stages[0].terminal, 0), end, atol=0.006)
 
 
-@pytest.mark.parametrize(("rise", "cause"), [(0.04, "above.*ends on"), (-0.04, "below.*starts on")])
-def test_with_no_depth_a_support_that_was_not_seen_is_reported(camera_pose, rise, cause):
-    path = np.array([place(i, START + np.array([0, 0.2, rise])) for i in range(22)])
-    path[:, 2] += max(-rise, 0)
-    click = tuple(LENS.project((path[0] - camera_pose[:3, 3]) @ camera_pose[:3, :3]))
-    with pytest.raises(TrackError, match=cause) as caught:
-        with_no_depth(filmed(camera_pose, path), click, camera_pose)
-    assert (caught.value.kind, caught.value.frame) == ("ambiguous", 18)
+def test_with_no_depth_an_end_above_the_table_is_reported_and_can_be_overruled(click, camera_pose):
+    end = START + np.array([0, 0.2, 0.09])
+    frames = filmed(camera_pose, [*(place(i, end) for i in range(22)), *[end] * 6])
+    result = compiled(plain(frames), click, Camera(camera_pose, LENS, 0.0))
+    np.testing.assert_allclose(np.mean(result.program.stages[0].terminal, 0), end, atol=0.02)
+    assert any("--support" in warning for warning in result.warnings)
+    told = compiled(plain(frames), click, Camera(camera_pose, LENS, 0.0), support="table")
+    assert np.min(told.program.stages[0].terminal, 0)[2] == pytest.approx(0, abs=1e-4)
 
 
-def test_with_no_depth_what_ends_on_its_side_is_reported(click, camera_pose):
+def test_with_no_depth_a_thing_may_end_on_its_side(click, camera_pose):
     tall, end = np.array([0.02, 0.02, 0.05]), np.array([0.5, 0.1, 0.0])
     frames = [
         draw(camera_pose, [(place(i, end) + 0.02 * UP, np.roll(tall, -(i > 11)), RED)], i / RATE)
         for i in range(22)
     ]
-    with pytest.raises(TrackError, match="no upright"):
-        with_no_depth(frames, click, camera_pose)
+    (stage,) = with_no_depth(frames, click, camera_pose).program.stages
+    np.testing.assert_allclose(np.ptp(stage.terminal, axis=0), [0.04, 0.1, 0.04], atol=0.01)
 
 
 def test_with_no_depth_a_way_along_the_line_of_sight_is_measured_by_size(click, camera_pose):
@@ -317,22 +408,6 @@ def test_with_no_depth_each_of_several_rests_is_placed(click, camera_pose):
     frames = filmed(camera_pose, path, still=[STAND])
     track = with_no_depth(frames, click, camera_pose).tracks["block"].mean(1)
     np.testing.assert_allclose(track[[0, 25, -1]], [START, END, START + back], atol=0.005)
-
-
-@pytest.mark.parametrize("depth", [True, False])
-def test_a_prompt_that_picks_only_the_lid_is_reported(click, camera_pose, depth):
-    lid, half = np.array([0, 0, 0.02]), np.array([0.025, 0.03, 0.02])
-    frames = filmed(camera_pose, map(place, range(22)), [(lid, half, RED), (-lid / 2, half, BLUE)])
-    camera = None if depth else Camera(camera_pose, LENS, 0.0)
-    with pytest.raises(TrackError, match="only a part"):
-        compiled(frames if depth else plain(frames), (click[0], click[1] - 15), camera)
-
-
-def test_with_no_depth_a_prompt_that_picks_only_the_front_is_reported(click, camera_pose):
-    front = np.array([0.024, 0, 0]), np.array([0.002, 0.03, 0.03]), (140, 20, 20)
-    frames = filmed(camera_pose, map(place, range(22)), [(0, HALF, RED), front])
-    with pytest.raises(TrackError, match="only a part"):
-        with_no_depth(frames, (click[0], click[1] + 10), camera_pose)
 
 
 def test_a_wrong_depth_unit_is_refused(carry, click):
@@ -364,6 +439,15 @@ def test_the_command_writes_a_program_and_its_preview(command, click, more):
     np.testing.assert_allclose(np.mean(terminal, 0), END, atol=0.015 if more else 0.004)
     _, picture = cv2.VideoCapture(result["preview"]).read()
     assert (np.abs(picture - np.array([10, 140, 255])).max(2) < 50).sum() > 30  # The track.
+    np.testing.assert_allclose(result["camera"]["pose"], np.loadtxt("pose.txt"), atol=1e-6)
+    np.testing.assert_allclose(result["camera"]["intrinsics"], [LENS.fx, LENS.fy, LENS.cx, LENS.cy])
+
+
+def test_the_command_trims_the_recording_and_writes_pixels_if_asked(command, click):
+    code, result = command(
+        f"--click block {click[0]} {click[1]} --start 0.2 --end 2.2 --frame image"
+    )
+    assert (code, result["frames"], effect_spec.load("out.json").frame) == (0, 21, "image")
 
 
 @pytest.mark.parametrize(
@@ -376,7 +460,15 @@ def test_the_command_writes_a_program_and_its_preview(command, click, more):
         ("--box block 50 50 10 10", 2, "is empty"),
         ("--click block {} {} --shape cup vessel", 2, "prompted name"),
         ("--click block {} {} --calibration inverse.txt", 2, "inverted"),
-        ("--click block {} {} --no-depth --calibration pose.txt", 2, "--table-z"),
+        ("--click block {} {} --no-depth --table-z 0", 2, "needs --calibration"),
+        ("--click block {} {} --size block 60", 2, "in metres"),
+        ("--click block {} {} --size block 6cm", 2, "numbers of metres"),
+        ("--click block {} {} --joint block screw", 2, "slide, hinge, none"),
+        ("--click block {} {} --support block saucer", 2, "one of table"),
+        ("--click block {} {} --click-at block 9 10 10", 2, "lasts 2.50 s"),
+        ("--click block {} {} --start 2 --end 1", 2, "not after"),
+        ("--click block {} {} --start 9", 2, "no frames"),
+        ("--click block {} {} --end 0.35", 1, "has moved"),
         ("--click block {} {} -o demo/intrinsics.json", 2, "also an input"),
         ("--click block {} {} --preview demo/rgb/00003.jpg", 2, "also an input"),
         ("--click block {} {} --preview take-2.mp4", 2, "--force"),

@@ -13,7 +13,7 @@ from pewam_control.geometry import Box, about_z
 
 pytest.importorskip("transformers", reason="needs the recordings extra")
 from effect_perception.recording import Compiled
-from effect_perception.recording.scene import Viewpoint
+from effect_perception.recording.viewpoint import Viewpoint
 from pewam_bench.recordings.film import Conditions, Film
 from pewam_bench.recordings.scoring import in_true_world
 from pewam_bench.recordings.trial import errors_of, film_of, prompts_of

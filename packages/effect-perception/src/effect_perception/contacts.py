@@ -8,6 +8,7 @@ from effect_spec import Contact, Entity
 from scipy.spatial.transform import Rotation
 
 from effect_perception.demonstration import Array, Hand, Touch
+from effect_perception.grasps import across, behind
 from effect_perception.holds import Hold, opposing_pair, touches_on
 from effect_perception.poses import UP, Poses, as_points, unit
 
@@ -21,8 +22,6 @@ A free entity gets less, since pressing also pins it to the table."""
 _NARROW, _HANDLE = 0.066, 0.03
 _KNOB_DEPTH, _RIM_DEPTH = 0.02, 0.016
 _HAND_ROOM, _PALM_ROOM = 0.03, 0.007
-_PUSHER_WIDTH = 0.04
-_PUSHER_HEIGHT = 0.016
 
 
 @dataclass(frozen=True)
@@ -89,23 +88,12 @@ def _frames(hold: Hold) -> Array:
 
 
 def _across(start: Poses) -> _Grip:
-    """A pinch from above across the narrowest level side."""
-    level = np.abs(start.axes[2]) < np.abs(start.axes[2]).max()
-    side = int(np.where(level, start.half, np.inf).argmin())
-    middle = start.centre + UP * max(float(start.reach) - 0.025, 0.0)
-    return _Grip(middle, 2 * start.half[side] * start.axes[:, side], -UP, np.zeros(3))
+    return _Grip(*across(start)[:2], -UP, np.zeros(3))
 
 
 def _behind(start: Poses, travel: Array, *, is_round: bool, free: bool) -> _Grip:
-    """A push from above on the side that faces away from the travel."""
-    own = np.abs(start.axes.T @ travel)
-    depth = start.half[0] if is_round else (start.half / np.maximum(own, 1e-9)).min()
-    middle = start.centre - depth * travel
-    if free:
-        middle[2] += min(_PUSHER_HEIGHT - float(start.reach), 0.008)
-    width = min(_PUSHER_WIDTH, float(start.half[:2].min()))
     approach = travel if abs(travel[2]) > 0.9 else -UP
-    return _Grip(middle, width * np.cross(UP, travel), approach, travel)
+    return _Grip(*behind(start, travel, is_round=is_round, free=free)[:2], approach, travel)
 
 
 def _has_room(point: Array, others: Sequence[Poses]) -> bool:
@@ -191,14 +179,14 @@ def _push(hold: Hold, grip: _Grip | None, track: Poses, others: Sequence[Poses])
     free = entity.joint is None
     point = start.centre if grip is None else grip.middle
     travel = unit(track[min(5, len(track) - 1)].from_own(start.to_own(point)) - point)
-    behind = _behind(start, travel, is_round=hold.motion.is_round, free=free)
+    pusher = _behind(start, travel, is_round=hold.motion.is_round, free=free)
     if hold.rolls and start.half[:2].min() < _NARROW / 2:
         return _across(start).contact("pinch")  # No push can steer what rolls.
     if grip is None:
-        return behind.contact("push")
+        return pusher.contact("push")
     dragged = grip.pressing.any() and unit(grip.pressing) @ travel < 0.6
-    if free and (dragged or hold.rolls) and _has_room(behind.middle - _HAND_ROOM * travel, others):
-        return behind.contact("push")  # Friction carries over to another hand less well.
+    if free and (dragged or hold.rolls) and _has_room(pusher.middle - _HAND_ROOM * travel, others):
+        return pusher.contact("push")  # Friction carries over to another hand less well.
     if not dragged:
         return grip.contact("push")
     if travel @ unit(grip.approach) < -0.8 and grip.pressing @ travel < 0.3:

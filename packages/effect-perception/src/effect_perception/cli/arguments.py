@@ -10,13 +10,24 @@ __all__ = ["parser"]
 
 def _add_compile(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
-    add("recording", type=Path, help="a RealSense .db3 or .bag, a folder of images, or a video")
+    add("recording", type=Path, help="a video, a folder of images, or a RealSense or ROS bag")
     add("-o", "--out", type=Path, required=True, metavar="FILE.json", help="the program")
     add("--name", help="the program's name (default: that of its file)")
     preview = "a .png or .jpg contact sheet, or an .mp4 (default: OUT.preview.png)"
     add("--preview", type=Path, metavar="FILE", help=preview)
     add("--no-preview", action="store_true", help="write none")
     add("--force", action="store_true", help="let the preview replace a video")
+
+    frame = "write the program in pixels, which cannot be run (default: base or table)"
+    add("--frame", choices=("image",), help=frame)
+    add(
+        "--start",
+        type=within(0.0, 1e5, "seconds"),
+        default=0.0,
+        metavar="S",
+        help="skip what comes before; the frame there is then the first",
+    )
+    add("--end", type=within(0.0, 1e5, "seconds"), metavar="S", help="skip what comes after")
 
     about = "Pixels of the first frame. With none, a window opens to click in."
     group = command.add_argument_group("objects", about)
@@ -28,6 +39,14 @@ def _add_compile(command: argparse.ArgumentParser) -> None:
         ),
         ("--box", ("NAME", "X0", "Y0", "X1", "Y1"), "a box round an object"),
         ("--shape", ("NAME", "SHAPE"), "overrule its fitted shape: box, cylinder, vessel or bin"),
+        ("--size", ("NAME", "METRES"), "its longest side, which sets the scale of plain video"),
+        ("--joint", ("NAME", "JOINT"), "overrule its fitted joint: slide, hinge or none"),
+        (
+            "--support",
+            ("NAME", "OTHER"),
+            "the prompted object that it ends on or pours into, or table",
+        ),
+        ("--click-at", ("NAME", "S", "X", "Y"), "a point on it S seconds after the first frame"),
     ):
         group.add_argument(
             option, nargs=len(names), metavar=names, action="append", default=[], help=purpose
@@ -37,12 +56,13 @@ def _add_compile(command: argparse.ArgumentParser) -> None:
     pose = "its pose in the robot's base frame: easy_handeye2, or a 4x4 in metres"
     add("--calibration", type=Path, metavar="FILE", help=pose)
     add("--intrinsics", type=Path, metavar="FILE", help="a 3x3, or fx, fy, cx and cy by name")
-    unit = "a folder's metres per depth count: 0.001 for millimetres"
+    unit = "metres per depth count, where it is not stated: 0.001 for millimetres"
     add("--depth-unit", type=within(1e-6, 1, "metres"), metavar="M", help=unit)
     add("--rate", type=within(1.0, 1000, "Hz"), metavar="HZ", help="a folder's (default: 30)")
+    add("--topic", help="a ROS bag's colour topic, if it has several")
     add("--no-depth", action="store_true", help="use the colour alone")
 
-    about = "With --intrinsics and one of these, plain video gives a 3D program."
+    about = "One of these makes plain video metric, as --size does."
     table = command.add_argument_group("table, with no depth", about)
     add = table.add_mutually_exclusive_group().add_argument
     height = "its height in the base frame; needs --calibration"

@@ -11,43 +11,58 @@ from typing import Any
 
 import cv2
 from effect_spec.outputs import write_atomically
-from effect_spec.program import SHAPES
 
 from effect_perception.camera import Image
 from effect_perception.errors import InputError
 from effect_perception.recording import Prompt
 
-__all__ = ["ask_for_prompts", "prompts_of"]
+__all__ = ["ask_for_prompts", "corrected", "prompts_of"]
 
 _LARGEST_WINDOW = 1000
 _DRAG = 8
 
 
-def _pixels(option: str, name: str, words: list[str]) -> list[float]:
+def _numbers(option: str, name: str, words: list[str], unit: str = "pixels") -> list[float]:
     try:
         return list(map(float, words))
     except ValueError:
         given = shlex.join([option, name, *words])
-        raise InputError(f"In {given}, all but the name must be numbers of pixels.") from None
+        raise InputError(f"In {given}, all but the name must be numbers of {unit}.") from None
 
 
 def prompts_of(args: Namespace) -> dict[str, Prompt]:
     prompts: dict[str, Prompt] = {}
     for name, *words in args.click:
-        x, y = _pixels("--click", name, words)
+        x, y = _numbers("--click", name, words)
         prompts[name] = Prompt((*prompts.get(name, Prompt()).clicks, (x, y)))
     for name, *words in args.box:
         if (known := prompts.get(name, Prompt())).box:
             raise InputError(f"{name!r} has two boxes. Give each object its own name.")
-        x0, y0, x1, y1 = _pixels("--box", name, words)
+        x0, y0, x1, y1 = _numbers("--box", name, words)
         prompts[name] = replace(known, box=(x0, y0, x1, y1))
-    for name, shape in args.shape:
-        if name not in prompts or shape not in SHAPES:
-            raise InputError(
-                f"--shape {name} {shape} needs a prompted name ({', '.join(prompts) or 'none'}) "
-                f"and one of {', '.join(SHAPES)}."
-            )
-        prompts[name] = replace(prompts[name], shape=shape)
+    return prompts
+
+
+def corrected(prompts: dict[str, Prompt], args: Namespace) -> dict[str, Prompt]:
+    """With what the other options say of the prompted objects."""
+    for option in ("shape", "size", "joint", "support", "click_at"):
+        flag = "--" + option.replace("_", "-")
+        for name, *words in getattr(args, option):
+            if (known := prompts.get(name)) is None:
+                raise InputError(
+                    f"{flag} needs a prompted name ({', '.join(prompts)}), not {name!r}."
+                )
+            change: dict[str, Any] = {option: words[0]}
+            if option == "size":
+                change = {"size": _numbers(flag, name, words, "metres")[0]}
+            elif option == "click_at":
+                change = {
+                    "later": (
+                        *known.later,
+                        tuple(_numbers(flag, name, words, "seconds and pixels")),
+                    )
+                }
+            prompts = prompts | {name: replace(known, **change)}
     return prompts
 
 

@@ -4,11 +4,12 @@ from effect_perception.errors import require
 
 require("cv2", "sam2")
 
-from effect_perception.recording.masks import Prompt, Segmenter  # noqa: E402
+from effect_perception.recording.evidence.masks import Segmenter  # noqa: E402
+from effect_perception.recording.evidence.points import CoTracker  # noqa: E402
+from effect_perception.recording.evidence.sam import Sam  # noqa: E402
 from effect_perception.recording.pipeline import Compiled, compile_recording  # noqa: E402
-from effect_perception.recording.points import CoTracker  # noqa: E402
-from effect_perception.recording.sam import Sam  # noqa: E402
-from effect_perception.recording.sightings import TrackError  # noqa: E402
+from effect_perception.recording.problems import TrackError  # noqa: E402
+from effect_perception.recording.prompts import Prompt  # noqa: E402
 from effect_perception.recording.viewpoint import Camera  # noqa: E402
 
 __all__ = [

@@ -1,34 +1,37 @@
-"""From frames and prompts to a program."""
+"""From frames and prompts to a program: evidence, events, one fit, and one check."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from itertools import chain
 
 import numpy as np
-from effect_spec import Program, validate
+from effect_spec import Program, ProgramError, edits, validate
+from scipy.interpolate import make_interp_spline
 
-from effect_perception.camera import Frame, Image
-from effect_perception.compiler import compile_program
-from effect_perception.demonstration import Array, Demonstration
+from effect_perception.camera import Image, transformed
+from effect_perception.demonstration import Array, CompileError, Demonstration, Hand
 from effect_perception.errors import InputError
-from effect_perception.recording.discovery import Supports, is_carried
-from effect_perception.recording.evidence import demonstration_of
-from effect_perception.recording.flat import image_program
-from effect_perception.recording.following import check_prompts, first_masks, follow, union
-from effect_perception.recording.grasps import WIDEST, grasp_of
-from effect_perception.recording.masks import Prompt, Segmenter
-from effect_perception.recording.monocular import lift
-from effect_perception.recording.outlines import follow_outline, sharpened
-from effect_perception.recording.points import PointTracker, lucas_kanade
-from effect_perception.recording.reading import prepared
-from effect_perception.recording.rigid import RigidTrack
-from effect_perception.recording.sam import Sam
-from effect_perception.recording.scene import Followed, Viewpoint
-from effect_perception.recording.sightings import Sighting, TrackError
-from effect_perception.recording.viewpoint import Camera, viewpoint_of
-from effect_perception.recording.watcher import Watcher
+from effect_perception.poses import Poses
+from effect_perception.recording.check import doubts_of
+from effect_perception.recording.events import moves_of, without_strays
+from effect_perception.recording.evidence.following import follow
+from effect_perception.recording.evidence.hands import HandFinder, HandModel
+from effect_perception.recording.evidence.masks import Segmenter
+from effect_perception.recording.evidence.points import PointTracker, lucas_kanade
+from effect_perception.recording.evidence.reading import reduced
+from effect_perception.recording.evidence.sam import Sam
+from effect_perception.recording.evidence.sightings import Evidence
+from effect_perception.recording.fit.clues import Clues
+from effect_perception.recording.fit.optics import SCALE
+from effect_perception.recording.fit.search import fitted
+from effect_perception.recording.flat import flattened, image_boxes
+from effect_perception.recording.problems import TrackError
+from effect_perception.recording.prompts import Prompt, check_prompts
+from effect_perception.recording.staging.stages import Staging
+from effect_perception.recording.staging.things import World
+from effect_perception.recording.supports import Supports
+from effect_perception.recording.viewpoint import Camera, Viewpoint, optics_of
 
-__all__ = ["Compiled", "compile_recording"]
+__all__ = ["Compiled", "compile_evidence", "compile_recording"]
 
 
 @dataclass(frozen=True)
@@ -36,50 +39,100 @@ class Compiled:
     program: Program
     tracks: Mapping[str, Array]
     """Each entity's keypoints in every frame, in the program's frame."""
-    sightings: Mapping[str, Sequence[Sighting]]
-    view: Viewpoint | None = None
-    demonstration: Demonstration | None = None
-    """What the compiler was given, unless this is an `image` program."""
+    evidence: Evidence
+    view: Viewpoint
+    """The first frame's camera, in the recording's own pixels."""
     warnings: tuple[str, ...] = ()
-    zoom: float = 1.0
-    """The recording's pixels in one of those of `sightings` and `view`."""
 
-
-def _require_motion(moves: Mapping[str, Sequence[object]], times: Array) -> None:
-    if not any(moves.values()):
-        text = (
-            f"nothing that was prompted ({', '.join(moves)}) has moved by the end. Prompt the "
-            "object that the hand moves, and move it by 5 cm or more."
+    @property
+    def demonstration(self) -> Demonstration:
+        """The tracks as the compiler's input, for a caller that knows more about the hand."""
+        program, times = self.program, self.evidence.times
+        rate = (len(times) - 1) / (times[-1] - times[0])
+        hands = [Hand()] * len(times)
+        return Demonstration(
+            program.entities, self.tracks, hands, rate, self.view.frame, program.table_z
         )
-        raise TrackError("no motion", len(times) - 1, None, text)
+
+    def in_pixels(self) -> "Compiled":
+        """With an `image` program, which can be shown and edited but not run."""
+        entities = self.program.entities
+        tracks = {
+            name: image_boxes(entities[name], at, self.view) for name, at in self.tracks.items()
+        }
+        return replace(self, program=flattened(self.program, self.view), tracks=tracks)
 
 
-def _solid_program(followed: Mapping[str, Followed], view: Viewpoint, times: Array) -> Compiled:
-    held = [(n, move, grasp_of(one, move)) for n, one in followed.items() for move in one.moves]
-    warnings = []
-    for name, move, grasp in held:
-        if not grasp.was_seen:
-            warnings.append(
-                f"frame {move.first}: no hand was seen on {name!r}, so its contact is a guess"
+def _no_motion(evidence: Evidence, prompts: Mapping[str, Prompt]) -> TrackError:
+    text = (
+        f"nothing that was prompted ({', '.join(prompts)}) has moved by the end. Prompt the "
+        "object that the hand moves, and move it by 5 cm or more."
+    )
+    return TrackError("no motion", len(evidence.times) - 1, None, text)
+
+
+def _tracks(staging: Staging, evidence: Evidence) -> dict[str, Array]:
+    tracks = {}
+    for name, seen in staging.seen.items():
+        known = {evidence.keys[key].time: pose.keypoints() for key, pose in seen}
+        known[evidence.times[-1] + 1] = seen[-1][1].keypoints()
+        between = make_interp_spline(sorted(known), [known[time] for time in sorted(known)], k=1)
+        tracks[name] = replace(Poses.fit(between(evidence.times)), half=seen[0][1].half).keypoints()
+    return tracks
+
+
+def compile_evidence(
+    evidence: Evidence,
+    prompts: Mapping[str, Prompt],
+    camera: Camera,
+    segmenter: Segmenter,
+    size: tuple[int, int],
+) -> Compiled:
+    """`size` is the recording's own width and height."""
+    evidence.keys = without_strays(evidence.keys)
+    if not (moves := moves_of(evidence.keys)):
+        raise _no_motion(evidence, prompts)
+    clues = Clues(evidence, prompts, Supports(evidence, segmenter), moves)
+    scene = fitted(clues, optics_of(evidence, camera, moves))
+    if not scene.paths:
+        raise _no_motion(evidence, prompts)
+    world = World(scene, evidence, prompts)
+    staging = Staging(world)
+    entities, color = {}, evidence.first.color
+    for name, thing in world.things.items():
+        is_guess = SCALE in scene.optics.free and not prompts.get(name, Prompt()).size
+        entities[name] = replace(thing.entity(), estimated=is_guess)
+        if seen := evidence.keys[0].seen.get(name):
+            usual = np.median(color[seen.patch.mask(color.shape)], axis=0) / 255
+            entities[name] = replace(
+                entities[name], appearance={"color": tuple(usual.round(3).tolist())}
             )
-        if (width := np.linalg.norm(grasp.points[0] - grasp.points[-1])) > WIDEST:
-            warnings.append(
-                f"frame {move.first}: {name!r} is {width:.3f} m across, wide for the gripper. "
-                "If it is hollow, say so with --shape"
-            )
-    name, move, grasp = max(held, key=lambda item: item[1].last)
-    last = followed[name].poses[-1]
-    aloft = len(grasp.points) == 2 and last.centre[2] - last.reach > view.table_z + 0.02
-    aloft = bool(aloft) and not is_carried(name, followed, -1, view.table_z)
-    if aloft:
-        warnings.append(
-            f"frame {move.last}: {name!r} ends with nothing under it, so the robot keeps hold. If "
-            "it stands on something, prompt that too"
-        )
-    demo = demonstration_of(followed, held, times, name if aloft else None)
-    demo = replace(demo, frame=view.frame, table_z=round(view.table_z, 4))
-    tracks = {name: one.poses.keypoints() for name, one in followed.items()}
-    return Compiled(compile_program(demo), tracks, {}, view, demo, tuple(warnings))
+    program = Program(entities, tuple(staging.stages), "table", table_z=0.0)
+    try:
+        validate(program)
+    except ProgramError as error:
+        raise CompileError(f"The recording gives no valid program: {error}") from error
+    doubts = list(dict.fromkeys(doubts_of(program, staging, scene)))
+    for kind, frame, name, text in doubts:
+        if kind:
+            raise TrackError(kind, frame, name, f"{name!r} {text}.")
+    pose, tracks = np.eye(4), _tracks(staging, evidence)
+    pose[:3] = np.column_stack([scene.eye.axes[0], world.eye])
+    lens, zoom = scene.optics.lens, float(scene.eye.focal[0]) / scene.optics.lens.fx
+    view = Viewpoint(
+        replace(lens, fx=zoom * lens.fx, fy=zoom * lens.fy).resized(*size), pose, 0.0, "table"
+    )
+    if camera.pose is not None:
+        to_base = camera.pose @ np.linalg.inv(pose)
+        degrees = float(np.degrees(np.arctan2(to_base[1, 0], to_base[0, 0])))
+        program = edits.transform(program, tuple(to_base[:3, 3].tolist()), degrees, frame="base")
+        tracks = {name: transformed(to_base, track) for name, track in tracks.items()}
+        view = Viewpoint(view.lens, camera.pose, program.table_height, "base")
+    warnings = (
+        *(f"frame {doubt.frame}: {doubt.entity!r} {doubt.text}" for doubt in doubts),
+        *staging.warnings,
+    )
+    return Compiled(program, tracks, evidence, view, warnings)
 
 
 def compile_recording(
@@ -90,13 +143,15 @@ def compile_recording(
     name: str | None = None,
     segmenter: Segmenter | Callable[[], Segmenter] = Sam,
     tracker: PointTracker = lucas_kanade,
+    hands: HandFinder | None = None,
     progress: Callable[[int], object] | None = None,
 ) -> Compiled:
     """Reads the frames once, and keeps only a few at a time.
 
     Args:
-        frames: `Frame`s with depth, or plain `Image`s, from a camera that stands still.
+        frames: `Frame`s with depth, or plain `Image`s.
         segmenter: one to reuse, or what makes one once the input has been checked.
+        hands: by default, a `HandModel`.
         progress: called with each number of frames done.
 
     Raises:
@@ -106,47 +161,16 @@ def compile_recording(
     rest, camera = iter(frames), camera or Camera()
     if (original := next(rest, None)) is None:
         raise InputError("The recording has no frames. Record it again.")
-    check_prompts(prompts, original)
-    rest = prepared(chain([original], rest))
-    first = next(rest)
-    if not isinstance(first, Frame):
-        viewpoint_of(first, camera, None)
-    zoom = original.color.shape[1] / first.color.shape[1]
-    shapes = {key: prompt.shape for key, prompt in prompts.items()}
+    first, (height, width) = reduced(original), original.color.shape[:2]
+    check_prompts(prompts, width, height)
+    camera.check(first)
+    prompts = {key: p.scaled(first.color.shape[1] / width) for key, p in prompts.items()}
     segmenter = segmenter() if callable(segmenter) else segmenter
-    masks = first_masks(first, {k: p.scaled(1 / zoom) for k, p in prompts.items()}, segmenter)
-    view = viewpoint_of(first, camera, union(masks.values(), next(iter(masks.values()))))
-    watchers = {key: Watcher(key, first, mask, segmenter, tracker) for key, mask in masks.items()}
-    sightings = {key: watcher.sightings for key, watcher in watchers.items()}
-    supports = Supports(first, masks, segmenter)
+    models = segmenter, tracker, hands or HandModel()
+    evidence = follow(first, map(reduced, rest), prompts, models, progress)
     try:
-        if isinstance(first, Frame) and view:
-            rigid = {k: RigidTrack(k, first, mask, view, shapes[k]) for k, mask in masks.items()}
-            times, last = follow(first, rest, watchers, rigid, progress)
-            followed = {key: track.finish(times) for key, track in rigid.items()}
-            _require_motion({key: one.moves for key, one in followed.items()}, times)
-            supports.add_solids(first, last, followed, view)
-            result = _solid_program(followed, view, times)
-            gaps = (warning for track in rigid.values() for warning in track.warnings)
-            result = replace(result, warnings=(*gaps, *result.warnings))
-        else:
-            times, last = follow(first, rest, watchers, {}, progress)
-            outlines = {key: follow_outline(seen, times) for key, seen in sightings.items()}
-            _require_motion({key: outline.moves for key, outline in outlines.items()}, times)
-            supports.add_outlines(outlines, times)
-            if view:
-                outlines = {k: sharpened(o, last.color, segmenter) for k, o in outlines.items()}
-                followed = lift(outlines, view, times, shapes, (first, last))
-                result = _solid_program(followed, view, times)
-            else:
-                result = Compiled(*image_program(outlines, times, zoom, shapes), {})
+        result = compile_evidence(evidence, prompts, camera, segmenter, (width, height))
     except TrackError as error:
-        error.sightings = supports.sightings() | sightings
+        error.evidence = evidence
         raise
-    entities = {}
-    for key, mask in supports.masks.items():
-        color = tuple((np.median(first.color[mask], axis=0) / 255).round(3).tolist())
-        entities[key] = replace(result.program.entities[key], appearance={"color": color})
-    program = replace(result.program, entities=entities, name=name)
-    validate(program)
-    return replace(result, program=program, sightings=supports.sightings() | sightings, zoom=zoom)
+    return replace(result, program=replace(result.program, name=name))

@@ -1,19 +1,20 @@
 """Draws masks, boxes, tracks and contacts over a recording, as a contact sheet or a video."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from effect_perception.camera import Image
+from effect_perception.camera import Image, transformed
 from effect_perception.demonstration import Array
 from effect_perception.errors import require
 from effect_perception.poses import Poses
-from effect_perception.recording.masks import Window
+from effect_perception.recording.evidence.masks import Window
+from effect_perception.recording.evidence.odometry import warped
+from effect_perception.recording.evidence.reading import reduced
+from effect_perception.recording.evidence.sightings import Evidence, Key
 from effect_perception.recording.pipeline import Compiled
-from effect_perception.recording.reading import prepared
-from effect_perception.recording.sightings import Sighting, TrackError
 
 __all__ = ["write_preview"]
 
@@ -41,77 +42,78 @@ def _label(canvas: Array, text: str, x: float, y: float, colour: _Colour) -> Non
     cv2.putText(canvas, text, corner, font, 0.45, colour, 1, cv2.LINE_AA)
 
 
-def _draw_program(canvas: Array, result: Compiled, frame: int) -> None:
+def _draw_program(canvas: Array, result: Compiled, key: Key, frame: int) -> None:
+    lens = result.view.lens.resized(*canvas.shape[1::-1])
+
     def pixels(points: object) -> Array:
-        array = np.asarray(points, dtype=float)
-        return result.view.project(array) if result.view else (array + 0.5) / result.zoom - 0.5
+        own = transformed(result.view.inverse, np.asarray(points, dtype=float))
+        if key.placement.pose is None:
+            return warped(key.placement.warp, lens.project(own))
+        return lens.project(transformed(key.placement.pose, own))
 
     for number, stage in enumerate(result.program.stages):
-        _line(canvas, pixels(np.mean(stage.track, axis=1)), _TRACK, 2)
+        centres = np.mean(stage.track, axis=1)
+        _line(canvas, pixels(centres), _TRACK, 2)
         _box(canvas, pixels(stage.terminal), _TERMINAL)
-        start, now = np.array(stage.track[0]), result.tracks[stage.entity][frame]
-        points = np.array(stage.contact.points)
-        # It rides on the entity, and shows while that is on this stage's way.
-        if result.view:
-            points = Poses.fit(now).from_own(Poses.fit(start).to_own(points))
-        else:
-            points = now.mean(0) + (points - start.mean(0)) * np.ptp(now, 0) / np.ptp(start, 0)
-        away = np.linalg.norm(np.mean(stage.track, axis=1) - now.mean(0), axis=1).min()
-        if away < np.ptp(now, axis=0).max() / 2:
-            for point in pixels(points):
+        start, now = Poses.fit(stage.track[0]), Poses.fit(result.tracks[stage.entity][frame])
+        # The contact rides on the entity, and shows while that is on this stage's way.
+        if np.linalg.norm(centres - now.centre, axis=1).min() < now.half.max():
+            for point in pixels(now.from_own(start.to_own(np.array(stage.contact.points)))):
                 _line(canvas, np.array([point, point]), _CONTACT, 6)
-        x, y = pixels(np.mean(stage.track[len(stage.track) // 2], 0))
+        x, y = pixels(centres[len(centres) // 2]).clip(-1e4, 1e4)
         _label(canvas, str(number), x, y, _TRACK)
     for number, track in enumerate(result.tracks.values()):
         _box(canvas, pixels(track[frame]), _COLOURS[number % len(_COLOURS)])
 
 
-def _drawn(image: Image, frame: int, result: Compiled | TrackError) -> Array:
-    canvas = image.color.copy()
-    # Supports come last, and keep their first mask whatever is put in front of them.
-    for number, (name, sightings) in reversed(list(enumerate(result.sightings.items()))):
-        latest = [sighting for sighting in sightings if sighting.frame <= frame][-1]
-        colour = _COLOURS[number % len(_COLOURS)]
-        if latest.patch and (latest.frame == frame or not latest.moved):
-            window, inside = latest.patch
-            under = image.color[window.area][inside]
-            canvas[window.area][inside] = 0.6 * under + 0.4 * np.array(colour)
+def _drawn(image: Image, frame: int, evidence: Evidence, result: Compiled | None) -> Array:
+    canvas, key = image.color.copy(), [key for key in evidence.keys if key.frame <= frame][-1]
+    names = list(result.tracks if result else evidence.keys[0].seen)
+    for name, seen in key.seen.items():
+        if name in names and key.frame == frame:
+            colour, window = _COLOURS[names.index(name) % len(_COLOURS)], seen.patch.window
+            mask = seen.patch.mask(canvas.shape)
+            canvas[mask] = 0.6 * canvas[mask] + 0.4 * np.array(colour)
             _label(canvas, name, window.x1 + 4, window.y0, colour)
-    if isinstance(result, Compiled):
-        _draw_program(canvas, result, frame)
+    for tip in (tip for hand in key.hands if key.frame == frame for tip in hand.tips):
+        _line(canvas, np.array([tip, tip]), _COLOURS[-1], 4)
+    if result:
+        _draw_program(canvas, result, key, frame)
     return canvas
 
 
-def _telling_frames(sightings: Mapping[str, Sequence[Sighting]]) -> list[int]:
-    """The first and last key frames, and between them those in which something moved."""
-    every = [sighting for seen in sightings.values() for sighting in seen]
-    moved = {sighting.frame for sighting in every if sighting.moved or not sighting.patch}
-    frames = sorted({0, *moved, max(sighting.frame for sighting in every)})
-    return sorted({frames[round(i)] for i in np.linspace(0, len(frames) - 1, _COLUMNS * _ROWS)})
+def _stamped(canvas: Array, frame: int, evidence: Evidence) -> Array:
+    seconds = evidence.times[frame] - evidence.times[0]
+    _label(canvas, f"frame {frame}, {seconds:.2f} s", 2, 14, _COLOURS[-1])
+    return canvas
 
 
-def _sheet(frames: Iterable[Image], result: Compiled | TrackError) -> Array:
-    wanted, tiles = _telling_frames(result.sightings), []
-    patches = [s.patch for seen in result.sightings.values() for s in seen if s.patch]
-    corners = np.array([patch.window for patch in patches]).reshape(-1, 2)
-    for frame, image in zip(range(wanted[-1] + 1), frames, strict=False):
+def _sheet(frames: Iterable[Image], evidence: Evidence, result: Compiled | None) -> Array:
+    """The first and last key frames, and more between them where more happens."""
+    keys, tiles = evidence.keys, []
+    activity = np.cumsum([0.1 + any(seen.flow.size for seen in key.seen.values()) for key in keys])
+    stations = np.linspace(activity[0], activity[-1], _COLUMNS * _ROWS)[:, None]
+    wanted = {keys[index].frame for index in np.abs(activity - stations).argmin(1)}
+    corners = np.reshape([seen.patch.window for key in keys for seen in key.seen.values()], (-1, 2))
+    for frame, image in zip(range(max(wanted) + 1), frames, strict=False):
         if frame in wanted:
-            canvas = _drawn(image, frame, result)
+            canvas = _drawn(reduced(image), frame, evidence, result)
             crop = canvas[Window.around(corners, canvas.shape, 70).area]
             scale = _TILE / max(crop.shape[:2])
-            tiles.append(cv2.resize(crop, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA))
-            _label(tiles[-1], f"frame {frame}", 2, 14, _COLOURS[-1])
+            tile = cv2.resize(crop, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+            tiles.append(_stamped(tile, frame, evidence))
     tiles += [np.zeros_like(tiles[0])] * (-len(tiles) % _COLUMNS)
     return np.vstack([np.hstack(tiles[i : i + _COLUMNS]) for i in range(0, len(tiles), _COLUMNS)])
 
 
-def _write_video(path: Path, frames: Iterable[Image], result: Compiled | TrackError) -> None:
-    av, last = require("av", "video"), _telling_frames(result.sightings)[-1]
+def _write_video(
+    path: Path, frames: Iterable[Image], evidence: Evidence, result: Compiled | None
+) -> None:
+    av = require("av", "video")
     with av.open(str(path), "w") as container:
         stream = container.add_stream("h264", rate=30, options={"preset": "veryfast"})
-        for frame, image in zip(range(last + 1), frames, strict=False):
-            canvas = _drawn(image, frame, result)
-            _label(canvas, f"frame {frame}", 2, 14, _COLOURS[-1])
+        for frame, image in zip(range(len(evidence.times)), frames, strict=False):
+            canvas = _stamped(_drawn(reduced(image), frame, evidence, result), frame, evidence)
             height, width = (side - side % 2 for side in canvas.shape[:2])
             if frame == 0:
                 stream.height, stream.width, stream.pix_fmt = height, width, "yuv420p"
@@ -120,10 +122,13 @@ def _write_video(path: Path, frames: Iterable[Image], result: Compiled | TrackEr
         container.mux(stream.encode())
 
 
-def write_preview(path: Path, frames: Iterable[Image], result: Compiled | TrackError) -> None:
-    """A `.mp4` has every frame, and a `.png` or `.jpg` twelve. A failure shows its masks so far."""
-    frames = prepared(frames)
+def write_preview(
+    path: Path, frames: Iterable[Image], evidence: Evidence, result: Compiled | None
+) -> None:
+    """A `.mp4` has every frame, and a `.png` or `.jpg` twelve. A failure shows its masks alone."""
     if path.suffix.lower() == ".mp4":
-        _write_video(path, frames, result)
+        _write_video(path, frames, evidence, result)
     else:
-        cv2.imencode(path.suffix.lower(), _sheet(frames, result)[..., ::-1])[1].tofile(path)
+        cv2.imencode(path.suffix.lower(), _sheet(frames, evidence, result)[..., ::-1])[1].tofile(
+            path
+        )

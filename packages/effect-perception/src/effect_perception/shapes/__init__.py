@@ -1,6 +1,6 @@
 """An object's box and shape, from the side of it that one camera sees."""
 
-from effect_perception.shapes.cloud import Surface, surface_of
-from effect_perception.shapes.fit import fit_entity, shape_of, upright
+from effect_perception.shapes.cloud import surface_of
+from effect_perception.shapes.fit import fit_entity, shape_of
 
-__all__ = ["Surface", "fit_entity", "shape_of", "surface_of", "upright"]
+__all__ = ["fit_entity", "shape_of", "surface_of"]

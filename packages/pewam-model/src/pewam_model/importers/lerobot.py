@@ -174,11 +174,10 @@ class _Stored:
         squeezing = described.squeeze.read(table)[:, 0] > 0
         seen = self._track(time)
         program, tracks = seen.program, seen.tracks
-        if seen.demonstration:
-            demo = gripped(seen.demonstration, position, rotation, opening, squeezing)
-            check_grips(seen.demonstration, demo)
-            if demo:
-                program, tracks = compile_program(demo, program.name), {**tracks, **demo.tracks}
+        demo = gripped(seen.demonstration, position, rotation, opening, squeezing)
+        check_grips(seen.demonstration, demo)
+        if demo:
+            program, tracks = compile_program(demo, program.name), {**tracks, **demo.tracks}
         keys = zip(VIEWS, (described.scene, described.wrist), strict=True)
         return Episode(
             program,

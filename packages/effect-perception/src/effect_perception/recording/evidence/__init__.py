@@ -1,0 +1,1 @@
+"""What one pass over a recording keeps: masks, point tracks, hands, depth and camera motion."""

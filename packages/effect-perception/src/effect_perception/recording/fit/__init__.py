@@ -1,0 +1,1 @@
+"""The one fit: the camera, shapes, rests, joints and paths that best explain the evidence."""

@@ -1,0 +1,163 @@
+"""Builds the scene up move by move, trying each way that the move could have gone."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial, reduce
+
+import numpy as np
+from effect_spec.program import ROUND
+
+from effect_perception.recording.events import Move, is_behind
+from effect_perception.recording.fit.clues import Clues
+from effect_perception.recording.fit.endings import endings
+from effect_perception.recording.fit.hinges import hinges
+from effect_perception.recording.fit.joints import may_be_jointed, rest_on_joint
+from effect_perception.recording.fit.optics import CAMERA, SCALE, Optics
+from effect_perception.recording.fit.parents import with_parent
+from effect_perception.recording.fit.paths import tilts_of, with_path
+from effect_perception.recording.fit.pours import with_pour
+from effect_perception.recording.fit.rests import rest_views
+from effect_perception.recording.fit.scene import Scene, best_of, block, varied
+from effect_perception.recording.fit.slides import slides
+from effect_perception.recording.fit.solver import cost_of, prior
+from effect_perception.recording.fit.surprises import SURPRISE
+from effect_perception.recording.fit.views import Views, views_of
+
+__all__ = ["fitted"]
+
+_FAIR_FIT = {False: 4.0, True: 10.0}
+"""The cost, without depth and with, of a rest whose solid is near the thing's true shape."""
+_LEVEL = 0.012
+
+
+def _cameras(scene: Scene) -> list[Scene]:
+    """The scene from a few pitches, if that is still wide open."""
+    doubt = np.sqrt(scene.optics.belief.covariance[1, 1]) * (not scene.shapes)
+    cameras = np.tile(scene.values[CAMERA], (3, 1))
+    cameras[:, 1] = (cameras[:, 1] + np.array([0, -1, 1]) * doubt).clip(0.1, 1.5)
+    return [scene.plus({CAMERA: camera}, {}) for camera in cameras] if doubt > 0.15 else [scene]
+
+
+def _trust(clues: Clues, scene: Scene, name: str) -> float:
+    starts = clues.started(scene, name)
+    left = min(cost_of([one.terms[block(name, "rest 0")]], one.values) for one in starts)
+    return float(np.sqrt(_FAIR_FIT[scene.has_depth] / max(left, _FAIR_FIT[scene.has_depth])))
+
+
+def _travelled(ended: Scene, earlier: Scene, move: Move, views: Views) -> Iterator[Scene]:
+    """With each kind of path that could lead to this ending."""
+    before, after = ended.rests[move.entity][-2:]
+    for unused in set(ended.rests) - set(earlier.rests) - {move.entity, after.support}:
+        kept = ended.without(unused)
+        ended = kept.plus({}, {}, ended.cost - kept.cost)
+    a, b = (ended.poses(rest.placed)[0] for rest in (before, after))
+    is_level = abs(b.centre[2] - b.reach - a.centre[2] + a.reach) < _LEVEL and after.how != "held"
+    for pushed in (False, True) if is_level else (False,):
+        surprise = SURPRISE.against_the_fingers * (pushed != is_behind(ended.keys, move))
+        yield with_path(ended.plus({}, {}, surprise), move, views, pushed=pushed)
+
+
+def _moved(clues: Clues, scene: Scene, move: Move) -> Scene:
+    """With a free entity's move, which is judged together with its rests and the camera."""
+    name, starts = move.entity, [scene]
+    if name not in scene.rests:
+        starts = [one for posed in _cameras(scene) for one in clues.started(posed, name)]
+
+    def kind(one: Scene) -> object:
+        return one.rests[name][-1].how, one.rests[name][-1].attitude.tobytes(), one.shapes[name]
+
+    ended = varied([one for start in starts for one in endings(clues, start, move)], kind, 8, 15)
+    views = clues.views(scene, move)
+    tried = [one for end in ended for one in _travelled(end, scene, move, views)]
+    for count, rounds in (5, 4), (3, 12):
+        tried = [one.solved(one.loose(scene, name), rounds) for one in best_of(tried, count, 40)]
+    best, *rivals = best_of(tried, 3, SURPRISE.close_call)
+    for rest in (rival.rests[name][-1] for rival in rivals):
+        if (rest.support, rest.how == "held") != (
+            best.rests[name][-1].support,
+            best.rests[name][-1].how == "held",
+        ):
+            where = "in the hand" if rest.how == "held" else f"on {rest.support or 'the table'}"
+            return best.doubting(
+                move, f"may as well end {where}. Say what it ends on with --support"
+            )
+    return best
+
+
+def _meant(clues: Clues, scene: Scene, before: Scene) -> Scene:
+    """With its last move's pour, or as it was before that move if it had no effect."""
+    scene = with_pour(clues, scene)
+    path = scene.paths[-1]
+    poses, is_round = scene.poses(path.placed), scene.shapes[path.move.entity] in ROUND
+    shift = np.linalg.norm(poses.centre[-1] - poses.centre[0]) / (2 * poses.half.mean())
+    has_shifted = shift > 0.2 and (path.move.shift > 0.15 or tilts_of(poses)[-1] > 1)
+    turn = abs(poses[0].turn_to(poses[-1])[2]) * (path.kind == "push" and not is_round)
+    return scene if path.into or has_shifted or turn > 0.4 else before
+
+
+def _jointed(clues: Clues, scene: Scene, name: str) -> list[Scene]:
+    """The entity on its best slide and its best hinge, if it keeps near enough to one place."""
+    prompt, moves = clues.prompt(name), clues.moves_of(name)
+    own = [clues.views(scene, move) for move in moves]
+    keys = np.unique(np.concatenate([views.keys for views in own])).tolist()
+    # Its ends count for as much as a free entity's rests do.
+    weights = np.full(len(keys), own[0].weight[0])
+    weights[[0, -1]] = rest_views(scene, name, 0, 0).weight[0]
+    views = views_of(scene.keys, keys, name, scene.optics, 40)._replace(weight=weights)
+    found = []
+    for kind, guesses in ("slide", slides), ("hinge", hinges):
+        if prompt.joint == kind or (prompt.joint is None and may_be_jointed(views)):
+            best = best_of(list(guesses(scene, moves, views, prompt.size)), 3)
+            solved = [one.solved(one.loose(scene, name), 15) for one in best]
+            found.append(best_of(solved)[0].plus({}, {}, SURPRISE.joint))
+    return found
+
+
+def _built(clues: Clues, optics: Optics) -> Scene:
+    values = {CAMERA: optics.belief.mean, SCALE: np.zeros(1)}
+    terms = {CAMERA: optics.prior(), SCALE: prior(SCALE, 0.0, 2.0)}
+    scene = Scene(optics, clues.evidence.keys, values, terms)
+    names = list(dict.fromkeys(move.entity for move in clues.moves))
+    scene = replace(scene, trust={name: _trust(clues, scene, name) for name in names})
+    for name in names:
+        if rivals := _jointed(clues, scene, name):
+            if not clues.prompt(name).joint:
+                rivals.append(reduce(partial(_moved, clues), clues.moves_of(name), scene))
+            best, *close = best_of(rivals, 2, SURPRISE.close_call)
+            for other in close:
+                joint = other.paths[-1].kind if other.rests[name][0].how == "joint" else "none"
+                text = f"fits nearly as well with --joint {name} {joint}. Give --joint to settle it"
+                best = best.doubting(clues.moves_of(name)[0], text)
+            if best.rests[name][0].how == "joint":
+                scene = best
+            elif len(clues.prompts) == len(clues.moves) == 1:
+                return _meant(clues, best, scene)
+    on_joints = {path.move: path for path in scene.paths}
+    # What stands lower in the picture may be under the others, so it is placed first.
+    for name in sorted(clues.prompts, key=lambda name: -clues.outline(name, 0)[:, 1].max()):
+        if name not in scene.shapes and len(clues.prompts) > 1:
+            scene = clues.started(scene, name)[0]
+    for move in clues.moves:
+        if move in on_joints:
+            scene = scene.with_rest(move.entity, rest_on_joint(on_joints[move], -1))
+        else:
+            scene = _meant(clues, _moved(clues, scene, move), scene)
+    if scene.paths:
+        scene = scene.solved([*optics.free, *scene.blocks_of(*scene.shapes)], 6)
+    parts = dict.fromkeys(move.entity for move in on_joints)
+    return reduce(partial(with_parent, clues), parts, scene)
+
+
+def fitted(clues: Clues, optics: Optics) -> Scene:
+    """A pause in the air, with no hand seen to keep hold, only looked like a rest."""
+    scene, moves = _built(clues, optics), list(clues.moves)
+    for name, rests in scene.rests.items():
+        paths = [path for path in scene.paths if path.move.entity == name]
+        for path, rest in reversed(list(zip(paths, rests[1:], strict=False))):
+            move, later = path.move, moves[moves.index(path.move) + 1 :]
+            if rest.how == "raised" and later and later[0].entity == name:
+                moves.remove(later[0])
+                shift = max(move.shift, later[0].shift)
+                merged = move._replace(last=later[0].last, until=later[0].until, shift=shift)
+                moves[moves.index(move)] = merged
+    return scene if len(moves) == len(clues.moves) else _built(replace(clues, moves=moves), optics)

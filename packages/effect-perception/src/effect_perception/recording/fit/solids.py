@@ -1,0 +1,94 @@
+"""The fit's solids: a box or a round thing, with a taper and rounded edges."""
+
+from typing import NamedTuple
+
+import numpy as np
+from effect_spec.program import HOLLOW, ROUND
+
+from effect_perception.demonstration import Array
+
+__all__ = ["RING", "Solid", "about", "numbers_of", "turned"]
+
+_TURNS = np.arange(16) * np.pi / 8
+RING = np.array([(1.01 * np.cos(t), 1.01 * np.sin(t), z) for t in _TURNS for z in (-1, 1)])
+_CORNERS = 2.0 * np.indices((2, 2, 2)).reshape(3, 8).T - 1
+
+
+def numbers_of(half: Array, rounding: float) -> Array:
+    """What `Solid.of` takes, with no taper and a usual wall."""
+    return np.append(np.log(half), [0.0, rounding, np.log(0.005)])
+
+
+def about(axis: int, angles: Array) -> Array:
+    """Rotation matrices (..., 3, 3) about x, y or z."""
+    turn, a, b = np.zeros((*np.shape(angles), 3, 3)), (axis + 1) % 3, (axis + 2) % 3
+    turn[..., axis, axis], turn[..., b, a] = 1, np.sin(angles)
+    turn[..., a, a] = turn[..., b, b] = np.cos(angles)
+    turn[..., a, b] = -turn[..., b, a]
+    return turn
+
+
+def turned(tilt: Array) -> Array:
+    """Rotation matrices for level rotation vectors (..., 2)."""
+    angle = np.sqrt((tilt**2).sum(-1) + 1e-18)
+    (x, y), cos, sin = np.moveaxis(tilt, -1, 0) / angle, np.cos(angle), np.sin(angle)
+    both = x * y * (1 - cos)
+    rows = [cos + x * x * (1 - cos), both, y * sin, both, cos + y * y * (1 - cos), -x * sin]
+    return np.stack([*rows, -y * sin, x * sin, cos], -1).reshape(*angle.shape, 3, 3)
+
+
+class Solid(NamedTuple):
+    """A batch of them. `half` (batch, 3) is at mid-height, and `taper` widens the top."""
+
+    shape: str
+    half: Array
+    taper: Array
+    radius: Array
+    """Of its edges."""
+    wall: Array
+
+    @classmethod
+    def of(cls, shape: str, numbers: Array) -> "Solid":
+        """From the half sizes' logs, the taper, the rounding's logit and the wall's log."""
+        numbers = np.atleast_2d(numbers)
+        half = np.exp(numbers[:, [0, 0, 2] if shape in ROUND else [0, 1, 2]])
+        radius = half.min(1) / (1 + np.exp(-numbers[:, 4]))
+        return cls(shape, half, 0.5 * np.tanh(2 * numbers[:, 3]), radius, np.exp(numbers[:, 5]))
+
+    @property
+    def bounds(self) -> Array:
+        """The half sizes of its box."""
+        slope = np.abs(self.taper[:, None]) * (1 - self.radius[:, None] / self.half)
+        return np.asarray(self.half * (1 + slope * [1, 1, 0]))
+
+    def core(self) -> Array:
+        """Vertices (batch, n, 3) whose hull, grown by `radius`, is the solid."""
+        unit = RING if self.shape in ROUND else _CORNERS
+        flare = 1 + self.taper[:, None, None] * unit[:, 2:] * [1, 1, 0]
+        return np.asarray(unit * flare * (self.half - self.radius[:, None])[:, None])
+
+    def reach(self, ways: Array) -> Array:
+        """How far it extends along unit vectors (batch, ..., 3) of its own frame."""
+        flat = ways.reshape(len(ways), -1, 3)
+        farthest = (flat @ self.core().swapaxes(1, 2)).max(-1) + self.radius[:, None]
+        return np.asarray(farthest.reshape(-1, *ways.shape[1:-1]))
+
+    def distance(self, own: Array) -> Array:
+        """Signed, from its surface to points (batch, views, n, 3). A hollow one has no lid."""
+        (x, y, z), (a, b, c) = np.moveaxis(own, -1, 0), self.half.T[..., None, None]
+        radius = self.radius[:, None, None]
+        flare = 1 + self.taper[:, None, None] * np.clip(z / c, -1, 1)
+        if self.shape in ROUND:
+            sides = [np.sqrt(x * x + y * y) - flare * (a - radius)]
+        else:
+            sides = [np.abs(x) - flare * (a - radius), np.abs(y) - flare * (b - radius)]
+        hollow = self.shape in HOLLOW
+        excess = [*sides, (-z if hollow else np.abs(z)) - c + radius]
+        outside = np.sqrt(sum(np.maximum(part, 0) ** 2 for part in excess))
+        inside = np.minimum(np.maximum(np.maximum(excess[0], excess[-2]), excess[-1]), 0)
+        gap = outside + inside - radius
+        if not hollow:
+            return np.asarray(gap)
+        half_wall = self.wall[:, None, None] / 2
+        over = np.maximum(z - c + half_wall, 0)
+        return np.asarray(np.sqrt((gap + half_wall) ** 2 + over**2) - half_wall)

@@ -1,0 +1,40 @@
+"""How unlikely each discrete choice is beforehand, as the negative log of its chance."""
+
+from dataclasses import dataclass
+
+__all__ = ["SURPRISE"]
+
+
+@dataclass(frozen=True)
+class Surprises:
+    corners: float = 1.0
+    """A box has two more numbers to fit with than a round thing."""
+    against_its_top: float = 10.0
+    """Hollow though depth shows no opening, or solid though it does."""
+    full_drawer: float = 4.0
+    lying: float = 4.0
+    """A round thing that starts on its side."""
+    starts_raised: float = 5.0
+    joint: float = 3.0
+    front_alone: float = 3.0
+    """A drawer whose mask has only its front."""
+    lifted: float = 2.0
+    against_the_fingers: float = 1.5
+    """A push with the fingers not behind, or a carry with them there."""
+    tipped: float = 4.0
+    ignores_support: float = 2.0
+    """On the table, though something else shows under its foot."""
+    off_the_table: float = 6.0
+    """On the table, where the picture shows no table."""
+    on_a_hollow: float = 3.5
+    in_a_solid: float = 2.0
+    ledge: float = 5.0
+    unseen_support: float = 12.0
+    held_moving: float = 4.0
+    held_still: float = 8.0
+    held_by_no_hand: float = 20.0
+    close_call: float = 1.5
+    """A rival reading within this of the best is reported."""
+
+
+SURPRISE = Surprises()

@@ -1,0 +1,1 @@
+"""From the fitted scene to a program: exact solids, tracks that clear them, and contacts."""
