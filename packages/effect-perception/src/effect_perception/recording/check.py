@@ -10,6 +10,7 @@ from effect_spec.program import ROUND
 
 from effect_perception.demonstration import Array
 from effect_perception.poses import UP, Poses
+from effect_perception.recording.fit.rests import is_glimpse
 from effect_perception.recording.fit.scene import Path, Placed, Rest, Scene
 from effect_perception.recording.fit.solids import Solid, numbers_of
 from effect_perception.recording.fit.views import Views, outline_of, unshifted
@@ -18,7 +19,7 @@ from effect_perception.recording.staging.stages import Staging
 __all__ = ["Doubt", "doubts_of"]
 
 _SUNK = 0.006
-_MISFIT, _GRAVE_MISFIT = 0.07, 0.12
+_MISFIT, _GRAVE_MISFIT = 0.05, 0.09
 """The mean gap between a drawn outline and its mask, in sizes of the mask."""
 _LONGEST_HIDDEN_S = 1.0
 _GRID = np.stack(np.meshgrid(*[np.linspace(-1, 1, 7)] * 3), -1).reshape(-1, 3)
@@ -80,16 +81,19 @@ def _physics(program: Program, index: int) -> Iterator[tuple[str, str]]:
 def _misfit(scene: Scene, placed: Placed, views: Views) -> Array:
     over = outline_of(scene.posed(placed), scene.eye, views) - views.reach
     over = unshifted(over, views, views.slack)[0][0]
-    return np.asarray(np.abs(over * ~(views.hidden & (over > 0))).mean(1) / views.size.max())
+    # A mask often lacks one side of its object, and seldom two that are opposite.
+    more = over.clip(0) * ~views.hidden
+    both = np.minimum(more, np.roll(more, more.shape[1] // 2, 1))
+    return np.asarray((0.3 * more + 0.7 * both - over.clip(None, 0)).mean(1) / views.size.max())
 
 
 def _against_frames(scene: Scene, path: Path, rest: Rest) -> Iterator[Doubt]:
     name, keys, (first, last, until) = path.move.entity, scene.keys, path.move[1:4]
     again = f"Click on it there with --click-at {name} SECONDS X Y"
     for before, after in pairwise(key for key in keys[first : last + 1] if name in key.seen):
-        if (seconds := after.time - before.time) > _LONGEST_HIDDEN_S:
+        if (seconds := after.time - before.time) > _LONGEST_HIDDEN_S / (1 + bool(path.into)):
             text = f"is not seen for {seconds:.1f} s as it moves, so its track is a guess. {again}"
-            yield Doubt(None, before.frame, name, text)
+            yield Doubt("lost" if path.into else None, before.frame, name, text)
     frame = keys[last].frame
     if (
         until == last
@@ -97,8 +101,13 @@ def _against_frames(scene: Scene, path: Path, rest: Rest) -> Iterator[Doubt]:
         and rest.how not in ("in", "at", "joint")
     ):
         yield Doubt("lost", frame, name, f"was lost as it moved. {again}, or stop there with --end")
+    if rest.how not in ("in", "at", "joint") and is_glimpse(scene, name, rest.views):
+        text = "is all but hidden at the end. Prompt what it is in, and name that with --support"
+        yield Doubt("lost", frame, name, text)
     on_way = _misfit(scene, path.placed, path.views)
-    at_end = on_way[-1] if rest.how == "joint" else _misfit(scene, rest.placed, rest.views).min()
+    at_end = (
+        on_way[-1] / 2 if rest.how == "joint" else _misfit(scene, rest.placed, rest.views).min()
+    )
     if (worst := max(np.median(on_way), at_end)) > _MISFIT:
         text = (
             f"is drawn {worst:.0%} of its size away from its masks. If those are wrong in the "

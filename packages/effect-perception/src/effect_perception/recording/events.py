@@ -179,4 +179,14 @@ def _moves_of(every: Sequence[Key], name: str) -> list[Move]:
 def moves_of(keys: Sequence[Key]) -> list[Move]:
     """Of every prompted entity, in order."""
     moves = [move for name in keys[0].seen for move in _moves_of(keys, name)]
+    # A hand that moves one thing covers and uncovers the sides of others.
+    whole = [move for move in moves if move.shift > _LEAST]
+    moves = [
+        move
+        for move in moves
+        if move in whole
+        or not any(
+            w.entity != move.entity and w.first < move.last and move.first < w.last for w in whole
+        )
+    ]
     return sorted(moves, key=lambda move: move.middle)

@@ -95,6 +95,11 @@ def compile_evidence(
     clues = Clues(evidence, prompts, Supports(evidence, segmenter), moves)
     scene = fitted(clues, optics_of(evidence, camera, moves))
     if not scene.paths:
+        for name, first, last, *_ in moves:
+            if gaps := [key for key in evidence.keys[first:last] if name not in key.seen]:
+                again = f"Click on it there with --click-at {name} SECONDS X Y"
+                text = f"{name!r} was lost as it moved. {again}."
+                raise TrackError("lost", gaps[0].frame, name, text)
         raise _no_motion(evidence, prompts)
     world = World(scene, evidence, prompts)
     staging = Staging(world)

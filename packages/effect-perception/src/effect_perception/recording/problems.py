@@ -9,7 +9,7 @@ __all__ = ["TrackError"]
 class TrackError(CompileError):
     """The recording cannot be trusted from `frame` on.
 
-    `kind` is "lost", "no depth", "no motion" or "no object".
+    `kind` is "lost", "ambiguous", "no depth", "no motion" or "no object".
     """
 
     def __init__(self, kind: str, frame: int, entity: str | None, text: str) -> None:

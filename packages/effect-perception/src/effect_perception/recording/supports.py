@@ -41,9 +41,9 @@ class Supports:
         self._hands = hand_mask(keys[0].hands, first)
         self._taken = np.any([seen.patch.mask(shape) for seen in keys[0].seen.values()], 0)
         self._edges = edges_of(first.color)
-        flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
-        end = cv2.warpPerspective(last.color, keys[-1].placement.warp, shape[1::-1], flags=flags)
-        self._changed = changed(first.color, end, Window(0, 0, *shape[1::-1]), 30)
+        # A person does not keep still, which only a fixed camera can tell.
+        is_fixed = np.array_equal(keys[-1].placement.warp, np.eye(3))
+        self._changed = changed(first.color, last.color, Window(0, 0, *shape[1::-1]), 30) & is_fixed
         for seen in keys[-1].seen.values():
             self._changed &= ~grown(seen.patch.mask(shape), 8)
         self._changed &= ~grown(hand_mask(keys[-1].hands, last), 8)
@@ -91,7 +91,7 @@ class Supports:
         if not len(clicks := clicks[inside & ~covers(self._taken, clicks)]):
             return None
         for name, mask in self.found.items():
-            if covers(mask, clicks).mean() >= max(least, 0.4):
+            if covers(mask, clicks).mean() >= 1.6 * least:
                 return name
         side = np.clip(8 * size, min(self._shape[:2]), max(self._shape))
         window = Window.square(clicks.mean(0), side, self._shape)

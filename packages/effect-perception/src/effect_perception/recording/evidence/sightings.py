@@ -12,6 +12,7 @@ from effect_perception.demonstration import Array
 from effect_perception.recording.evidence.hands import SeenHand
 from effect_perception.recording.evidence.masks import Patch, covers, grown, pixels_of
 from effect_perception.recording.evidence.odometry import Placement
+from effect_perception.recording.evidence.turning import thumbnail
 from effect_perception.shapes.cloud import thinned
 
 __all__ = ["DIRECTIONS", "Evidence", "Key", "Outline", "Sighting", "body_of", "sighting_of"]
@@ -35,6 +36,7 @@ class Sighting(NamedTuple):
     whole: Outline
     cloud: Array
     """Its points in this frame's camera, if there is depth."""
+    thumbnail: Array
     flow: Array = np.empty((2, 0, 2))
     """Pixels on it in the last key frame, and where they are in this one."""
 
@@ -121,4 +123,5 @@ def _cloud(mask: Array, image: Image) -> Array:
 def sighting_of(mask: Array, image: Image, cover: Array) -> Sighting:
     """`cover` masks what may be in front of it: hands and the other entities."""
     body, whole = (_outline(part, image, cover) for part in (body_of(mask, cover), mask))
-    return Sighting(Patch.of(mask), body, whole, _cloud(mask, image))
+    patch = Patch.of(mask)
+    return Sighting(patch, body, whole, _cloud(mask, image), thumbnail(patch, image.color))

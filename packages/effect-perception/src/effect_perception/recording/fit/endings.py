@@ -13,15 +13,12 @@ from effect_perception.recording.events import Move, hand_on
 from effect_perception.recording.fit.bodies import seen_by_hand
 from effect_perception.recording.fit.clues import Clues
 from effect_perception.recording.fit.hollows import hollowness
-from effect_perception.recording.fit.rests import TIPPED, rest_views, rested
+from effect_perception.recording.fit.rests import TIPPED, is_glimpse, rest_views, rested
 from effect_perception.recording.fit.scene import How, Scene
 from effect_perception.recording.fit.surprises import SURPRISE
 from effect_perception.recording.prompts import TABLE
 
 __all__ = ["endings"]
-
-_GLIMPSE = 0.2
-"""With under this share of it in view, no side of its mask is likely to be its own."""
 
 
 class _Place(NamedTuple):
@@ -37,14 +34,17 @@ def _hollowness(clues: Clues, scene: Scene, name: str) -> float:
         return 2.0
     if scene.has_depth or clues.prompt(name).shape or scene.rests[name][0].how == "joint":
         return 2.0 if scene.shapes[name] in HOLLOW else -2.0
-    return hollowness(clues.evidence, scene, name)
+    # What is round and wide, and is not flat, is nearly always a bowl.
+    radius, _, height = scene.solid(name).half[0]
+    is_bowl = scene.shapes[name] in ROUND and 0.2 * radius < height < 0.8 * radius
+    return min(hollowness(clues.evidence, scene, name) + is_bowl, 1.0)
 
 
 def _with_support(clues: Clues, scene: Scene, name: str, other: str) -> Iterator[_Place]:
     hollow, room = _hollowness(clues, scene, other), scene.solid(other).half[0, :2]
     falls_in = room.min() > 1.2 * scene.solid(name).half[0, :2].max()
     fits = room.max() > 1.25 * scene.solid(name).half[0, :2].min()
-    if not (hollow == 2 and falls_in):
+    if not (hollow >= 1 and falls_in):
         yield _Place(scene, "on", other, SURPRISE.on_a_hollow * max(hollow, 0) * fits)
     yield _Place(scene, "in", other, SURPRISE.in_a_solid * (max(-hollow, 0) + 2 * (not fits)))
     if not clues.moves_of(other):
@@ -60,7 +60,8 @@ def _held_surprise(scene: Scene, move: Move) -> float:
     """Nothing is let go in the air, so a hand that leaves a thing has set it on something."""
     name, keys = move.entity, scene.keys
     was_seen = any(hand_on(key, name) for key in keys[move.first : move.last])
-    if was_seen and not any(hand_on(key, name) for key in keys[move.until - 1 : move.until + 1]):
+    last = keys[move.until - (not keys[move.until].hands)]
+    if was_seen and not hand_on(last, name):
         return SURPRISE.held_by_no_hand
     return SURPRISE.held_moving if move.last == move.until else SURPRISE.held_still
 
@@ -91,7 +92,7 @@ def _places(clues: Clues, scene: Scene, move: Move, feet: Array, size: float) ->
     # What it was told to end on may be what it pours into, and then it ends elsewhere.
     aside = SURPRISE.unseen_support * bool(told)
     yield _Place(grounds[0], "table", None, ignored + SURPRISE.off_the_table * covered + aside)
-    if is_last:
+    if is_last or scene.has_depth:
         yield _Place(scene, "held", None, _held_surprise(scene, move) + aside)
     if not told:
         yield _Place(scene, "raised", None, SURPRISE.unseen_support + 3 * ignored)
@@ -103,7 +104,7 @@ def endings(clues: Clues, scene: Scene, move: Move) -> Iterator[Scene]:
     views = rest_views(scene, name, move.last, move.until)
     first, last = (scene.keys[index].seen[name] for index in (0, views.keys[-1]))
     feet = clues.feet(name, int(views.keys[-1]))
-    if last.patch.area < _GLIMPSE * first.patch.area:
+    if is_glimpse(scene, name, views):
         # It has gone as far as its points did, into what lies ahead.
         way = clues.views(scene, move).centre
         views = views._replace(hidden=views.hidden | True, centre=0 * views.centre + way[-1])

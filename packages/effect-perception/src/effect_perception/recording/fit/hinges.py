@@ -14,6 +14,7 @@ from effect_perception.recording.fit.joints import Guess, blocks_of, guessed, li
 from effect_perception.recording.fit.scene import Placed, Scene
 from effect_perception.recording.fit.solids import Solid, about
 from effect_perception.recording.fit.solver import Term, Values, joined, robust
+from effect_perception.recording.fit.surprises import SURPRISE
 from effect_perception.recording.fit.views import Posed, Views
 
 __all__ = ["hinges"]
@@ -21,18 +22,28 @@ __all__ = ["hinges"]
 _PLUMB = about(1, np.array(-np.pi / 2))
 
 
-def _swung(name: str, *, plumb: bool) -> Placed:
+def _swung(name: str, *, plumb: bool, shut: float | None = None) -> Placed:
     """Its own x is the axis, and its y runs out from it.
 
     The mount is the axis's middle, the yaw, and the side of the panel that the axis is on.
+    With the angle at which it is `shut`, its outline takes in the opening there.
     """
     sized, mounted, moved = blocks = blocks_of(name)
 
-    def at(values: Values) -> Posed:
+    def swung(values: Values, angles: Array) -> Posed:
         solid, mount = Solid.of("box", values[sized]), values[mounted]
-        axes = about(2, mount[:, 3:4]) @ (_PLUMB if plumb else np.eye(3)) @ about(0, values[moved])
+        axes = about(2, mount[:, 3:4]) @ (_PLUMB if plumb else np.eye(3)) @ about(0, angles)
         arm = joined(0 * mount[:, 4], solid.half[:, 1], np.tanh(mount[:, 4]) * solid.half[:, 2])
         return Posed(solid, mount[:, None, :3] + (axes @ arm[:, None, :, None])[..., 0], axes)
+
+    def at(values: Values) -> Posed:
+        posed = swung(values, values[moved])
+        if shut is None:
+            return posed
+        opening = swung(values, np.full((1, 1), shut)).vertices()
+        return posed._replace(
+            shown=lambda own: np.concatenate(np.broadcast_arrays(own, opening), 2)
+        )
 
     return Placed(blocks, at)
 
@@ -91,6 +102,11 @@ def hinges(
             length = max(tall if plumb else np.linalg.norm(level), 0.4 * radius)
             half = np.array([length / 2, share * radius, 0.1 * radius])
             placed, prior = _swung(name, plumb=plumb), _prior(name, plumb=plumb)
-            guesses.append(guessed(scene, Guess("hinge", "box", placed, prior, half, mount), views))
-    for guess in sorted(guesses, key=lambda g: g.cost + _odd_swing(g.positions) ** 2 / 2)[:7]:
+            guess = guessed(scene, Guess("hinge", "box", placed, prior, half, mount), views)
+            guesses.append(guess)
+            if views.size[-1] > 1.15 * views.size[0]:
+                placed = _swung(name, plumb=plumb, shut=guess.positions[0])
+                guess = guess._replace(placed=placed, surprise=SURPRISE.with_its_opening)
+                guesses.append(guessed(scene, guess, views))
+    for guess in sorted(guesses, key=lambda g: g.cost + _odd_swing(g.positions) ** 2 / 2)[:8]:
         yield with_joint(scene, moves, views, guess, size)

@@ -9,7 +9,7 @@ from effect_perception.demonstration import Array
 from effect_perception.poses import UP, Poses, unit
 from effect_perception.recording.events import Move
 from effect_perception.recording.evidence.sightings import DIRECTIONS
-from effect_perception.recording.evidence.turning import turn_between
+from effect_perception.recording.evidence.turning import Turns, turn_between
 from effect_perception.recording.fit.rests import rest_views
 from effect_perception.recording.fit.scene import (
     Path,
@@ -35,7 +35,7 @@ from effect_perception.recording.fit.views import (
 __all__ = ["path_views", "tilts_of", "with_path"]
 
 _MOST_VIEWS = 20
-_ROLLS = np.radians(np.arange(-140, 141, 10))
+_ROLLS = np.radians(np.arange(-170, 171, 10))
 
 
 def path_views(scene: Scene, move: Move, since: int) -> Views:
@@ -74,7 +74,7 @@ def _first_guess(
     name: str,
     views: Views,
     ends: Poses,
-    leans: tuple[Array, Array],
+    leans: Turns,
     lands_level: bool,
 ) -> tuple[Array, Array, list[Array]]:
     """Centres, shares of the way and tilts, from the turn in the picture that fits each outline."""
@@ -107,13 +107,13 @@ def _first_guess(
         )
         over = robust(over / (1 + 0.03 * views.size[:, None]), 1.5) * (~views.hidden + 0.2)
         seen = _ROLLS * (way @ sight)
-        costs = 0.08 * (over**2).sum(2).T + 0.3 * np.abs(_ROLLS)
-        costs += (leans[1][:, None] * robust((seen - leans[0][:, None]) / 0.25)) ** 2 / 2
+        costs = 0.08 * (over**2).sum(2).T + 0.3 * np.abs(_ROLLS).clip(0, 1)
+        costs += (leans.trust * robust(leans.off(seen[:, None]) / 0.25, 2)).T ** 2 / 2
         costs[0] += 100 * np.abs(_ROLLS)
         costs[-1] += 100 * np.abs(_ROLLS) * lands_level
         steps = (
             robust((seen - seen[:, None] - spin) * trust / 0.1, 2) ** 2
-            + ((_ROLLS - _ROLLS[:, None]) / 0.4) ** 2
+            + robust((_ROLLS - _ROLLS[:, None]) / 0.3, 2) ** 2
         )
         route = cheapest_route(costs, steps / 2)[0]
         tilts.append(_ROLLS[route, None] * way[:2])
@@ -129,11 +129,13 @@ def with_path(scene: Scene, move: Move, views: Views, *, pushed: bool) -> Scene:
     start, end = (scene.poses(rest.placed)[0] for rest in (before, after))
     ends = Poses(np.array([start.centre, end.centre]), np.array([start.axes, end.axes]), start.half)
     tipped = not np.allclose(before.attitude, after.attitude)
-    patches = [scene.keys[i].seen[name].patch for i in views.keys]
-    leans = turn_between(patches[0], patches)
+    thumbnails = [scene.keys[i].seen[name].thumbnail for i in views.keys]
+    leans = turn_between(thumbnails[0], thumbnails)
     centres, share, tilts = _first_guess(
         scene, name, views, ends, leans, not tipped and after.how != "held"
     )
+    # An outline does not show which end is up.
+    may_flip = after.how == "held"
     travel, size = end.centre - start.centre, float(start.half.mean())
     line, length = start.centre + share[:, None] * travel, float(np.linalg.norm(travel[:2]))
     along = unit(travel[:2] + 1e-9)
@@ -171,21 +173,21 @@ def with_path(scene: Scene, move: Move, views: Views, *, pushed: bool) -> Scene:
         skew = (gone - gone.swapaxes(-1, -2))[..., [2, 0, 1], [1, 2, 0]]
         twist = 2 * np.arctan2((skew * rays).sum(-1), 1 + np.trace(gone, axis1=-2, axis2=-1))
         return joined(
-            robust((twist - leans[0]) / 0.15) * leans[1] * 0.6,
+            robust(leans.off(twist) / 0.15, 2) * leans.trust * 0.8,
             # A rest has its own views, and knows what hides it there.
             misfit(posed, eye, views) * ~(first | last),
             slip(posed, eye, views),
             (posed.centre - straight)[..., :2] @ frame / leeway * 0.6,
             ((posed.centre - a.centre) * first + (posed.centre - b.centre) * last) / (0.1 * size),
             rows[..., 3:] * first / 0.05,
-            (np.cross(*ups) if tipped else ups[0] - ups[1])
+            (np.cross(*ups) if tipped or may_flip else ups[0] - ups[1])
             * last
-            / (0.05 + 0.1 * (after.how == "in")),
+            / (0.05 + 0.1 * bool(after.support)),
             bend * ~(first | last) / (0.7 * size + 0.05 * length),
             (lowest - rows[..., 2]).clip(0) / (0.05 * size),
             0.3 * robust(rows[..., 3:5] / 0.1) if tipped or not pushed else rows[..., 3:5] / 0.02,
             0.3 * robust(rows[..., 5] / 0.3),
-            0.8 * robust(turn / 0.12, 1.5),
+            0.8 * robust(turn / [0.2, 0.2, 0.12], 1.5),
             keep=2,
         )
 
@@ -205,5 +207,9 @@ def with_path(scene: Scene, move: Move, views: Views, *, pushed: bool) -> Scene:
         level = scene.plus({key: rows.ravel()}, {}).poses(path.placed).centre[:, 2]
         rows[:, 2] = (centres[:, 2] - level).clip(min(travel[2], 0)) * (not pushed)
         one = scene.plus({key: rows.ravel()}, {key: Term(blocks, residuals, (key, 6))}, freedom)
-        tried.append(one.solved([key], 5))
+        if may_flip:
+            # What is held at the end is tilted as its path leaves it.
+            held = after.placed.blocks[2]
+            one = one.plus({held: np.append(one.values[held][:4], guess[-1])}, {})
+        tried.append(one.solved([key, *after.placed.blocks[2:3] * may_flip], 6))
     return best_of(tried)[0]

@@ -25,12 +25,13 @@ def _dwells(scene: Scene, poses: Poses) -> bool:
     path, tilts = scene.paths[-1], tilts_of(poses)
     times = np.array([scene.keys[i].time for i in path.views.keys])
     ends_held = scene.rests[path.move.entity][-1].how == "held"
-    times[-1] = scene.keys[path.move.until].time
     gone = np.linalg.norm(poses.centre - poses.centre[0], axis=1)
     # A carry from one place to another has its purpose, and may sway as far.
     least = _LEAST_TILT * (1 if ends_held or gone[-1] < 0.6 * gone.max() else 2.2)
     dwell = np.gradient(times)[tilts > max(least, 0.75 * tilts.max())].sum()
-    return bool(path.kind == "carry" and dwell >= _LEAST_DWELL_S and (ends_held or tilts[-1] < 1))
+    # The recording may stop as the pour begins.
+    pours = tilts[-1] > least if ends_held else tilts[-1] < 1 and dwell >= _LEAST_DWELL_S
+    return bool(path.kind == "carry" and (pours or (ends_held and dwell >= _LEAST_DWELL_S)))
 
 
 def _over(scene: Scene, into: str, lip: Array) -> Scene:

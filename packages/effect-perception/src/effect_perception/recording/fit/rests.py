@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from itertools import product
 
 import numpy as np
-from effect_spec.program import ROUND
+from effect_spec.program import HOLLOW, ROUND
 
 from effect_perception.demonstration import Array
 from effect_perception.poses import UP, Poses, unit
@@ -18,7 +18,7 @@ from effect_perception.recording.fit.surprises import SURPRISE
 from effect_perception.recording.fit.views import Posed, Views, misfit, views_of
 from effect_perception.shapes.fit import FEWEST_POINTS, fit_entity
 
-__all__ = ["TIPPED", "first_rests", "is_under", "rest_views", "rested"]
+__all__ = ["TIPPED", "first_rests", "is_glimpse", "is_under", "rest_views", "rested"]
 
 TIPPED = about(0, np.array(np.pi / 2)), about(1, np.array(np.pi / 2))
 """The turns that put another face down."""
@@ -26,9 +26,10 @@ _AROUND = np.column_stack([DIRECTIONS, np.zeros(len(DIRECTIONS))])
 _DOWN = -UP[None]
 _FLOOR = 0.1
 """The usual height of a hollow thing's floor, as a share of its own."""
+_MAY_TILT = ("held", "in", "on")
 _YAWS = np.arange(12) * np.pi / 12
 _ALOFT = (0.02, 0.05, 0.1, 0.2, 0.3)
-_HEIGHTS = {
+_HEIGHTS: dict[str, tuple[float, ...]] = {
     "table": (0.0,),
     "on": (1.0,),
     "in": (_FLOOR, 0.5),
@@ -60,10 +61,16 @@ def rest_views(scene: Scene, name: str, first: int, last: int) -> Views:
     )
 
 
+def is_glimpse(scene: Scene, name: str, views: Views) -> bool:
+    """Whether so little of it shows that no side of its mask is likely to be its own."""
+    first, last = (scene.keys[index].seen[name].patch.area for index in (0, views.keys[-1]))
+    return last < 0.2 * first
+
+
 def _placed(
     scene: Scene, name: str, key: str, how: How, under: Rest | None, attitude: Array
 ) -> Placed:
-    """Its block is x, y, yaw, height and, if it is held or in something, a tilt."""
+    """Its block is x, y, yaw, height and, unless it stands on a level, a tilt."""
     shape, optics = scene.shapes[name], scene.optics
 
     def at(values: Values) -> Posed:
@@ -72,7 +79,7 @@ def _placed(
             values[key].T[:4],
         )
         axes = about(2, yaw[:, None]) @ attitude
-        if how in ("held", "in"):
+        if how in _MAY_TILT:
             axes = turned(values[key][:, None, 4:]) @ axes
         level, shown = height * (how in ("raised", "held")), None
         if under:
@@ -112,6 +119,10 @@ def _terms(scene: Scene, key: str, rest: Rest, under: Rest | None) -> Term:
             base = under.placed.at(values)
             inset, own = _inset(base, posed)
             room = base.solid.half[:, :2].mean(1)[:, None]
+            parts += [
+                robust(values[key][:, 4:] / 0.04, 1.2),
+                values[key][:, 4:] / (0.4 if rest.how == "in" else 0.12),
+            ]
             # It does not topple off, and it fits inside. People put things near the middle.
             needed = own + 0.15 * size[:, None] if rest.how == "in" else 0.3 * np.minimum(own, room)
             parts += [robust((needed - inset).clip(0).max(1) / (0.15 * size), 2)]
@@ -121,17 +132,16 @@ def _terms(scene: Scene, key: str, rest: Rest, under: Rest | None) -> Term:
             ]
         if rest.how in ("in", "at"):
             usual = (
-                robust((height - _FLOOR) / 0.1, 2 + 8 * scene.has_depth)
+                robust((height - _FLOOR) / (0.1 - 0.04 * scene.has_depth), 2 + 8 * scene.has_depth)
                 if rest.how == "in"
                 else (height - 0.3) / 0.25
             )
-            parts += [robust(values[key][:, 4:] / 0.04, 1.2), values[key][:, 4:] / 0.4]
             parts += [usual, (height - height.clip(0.04, 0.7)) / 0.01]
         elif rest.how in ("raised", "held"):
             parts += [
                 height / 0.2,
                 (0.01 + (0.6 if rest.how == "held" else 0.1) * size - height).clip(0) / 0.002,
-                values[key][:, 4:] / 1.0,
+                robust(values[key][:, 4:] / 0.8),
             ]
         return joined(*parts)
 
@@ -168,17 +178,23 @@ def _seen_at(scene: Scene, views: Views, z: float, behind: float) -> Array:
 
 def _guesses(scene: Scene, name: str, rest: Rest, under: Rest | None) -> Array:
     half, how = scene.solid(name).half[0], rest.how
-    tilts = np.zeros((1, 2 * (how == "in")))
+    tilts = np.zeros((1, 2 * (how in _MAY_TILT)))
     if how == "held":
-        tilts = np.outer([0, -0.7, 0.7, -1.3, 1.3], unit(scene.eye.ray(rest.views.centre[-1])[:2]))
+        sight = unit(scene.eye.ray(rest.views.centre[-1])[:2])
+        # Without depth, a tilt toward the camera is for its path to suggest.
+        across = np.outer([-1.5, -0.7, 0.7, 1.5][: 4 * scene.has_depth], sight[::-1] * [1, -1])
+        tilts = np.vstack([np.outer([0, -0.7, 0.7, -1.4, 1.4], sight), across])
     behind = np.array([0.6, 0.2, 1.0] if scene.has_depth else [0.0]) * half.min()
     guesses = []
-    for height, depth in product(_HEIGHTS[how], behind):
+    standing, heights = np.abs(rest.attitude[2]) @ half, _HEIGHTS[how]
+    if scene.has_depth and heights is _ALOFT:
+        heights = (_seen_at(scene, rest.views, 0.0, behind[0])[2] - standing,)
+    for height, depth in product(heights, behind):
         level = height
         if under:
             base = scene.poses(under.placed)[0]
             level = base.centre[2] + base.reach * (2 * height - 1)
-        x, y, _ = _seen_at(scene, rest.views, level + np.abs(rest.attitude[2]) @ half, depth)
+        x, y, _ = _seen_at(scene, rest.views, level + standing, depth)
         guesses += [[x, y, yaw, height, *tilt] for yaw, tilt in product(_YAWS, tilts)]
     return np.array(guesses)
 
@@ -199,7 +215,7 @@ def rested(
     costs = (rough.residuals({**batch, key: guesses}) ** 2).sum(1)
     for other, theirs in scene.rests.items():
         touches = other == name or is_under(scene, other, support) or theirs[-1].support == name
-        if not touches and how != "held":
+        if not touches and not (how == "held" and scene.shapes[other] in HOLLOW):
             terms[block(name, f"{key} clear of {other}")] = _apart(rest.placed, theirs[-1].placed)
     return scene.plus({key: guesses[costs.argmin()]}, terms).with_rest(name, rest)
 

@@ -7,7 +7,8 @@ from functools import partial, reduce
 import numpy as np
 from effect_spec.program import ROUND
 
-from effect_perception.recording.events import Move, is_behind
+from effect_perception.demonstration import Array
+from effect_perception.recording.events import Move, hand_on, is_behind
 from effect_perception.recording.fit.clues import Clues
 from effect_perception.recording.fit.endings import endings
 from effect_perception.recording.fit.hinges import hinges
@@ -22,12 +23,13 @@ from effect_perception.recording.fit.slides import slides
 from effect_perception.recording.fit.solver import cost_of, prior
 from effect_perception.recording.fit.surprises import SURPRISE
 from effect_perception.recording.fit.views import Views, views_of
+from effect_perception.recording.problems import TrackError
 
 __all__ = ["fitted"]
 
 _FAIR_FIT = {False: 4.0, True: 10.0}
 """The cost, without depth and with, of a rest whose solid is near the thing's true shape."""
-_LEVEL = 0.012
+_LEVEL, _HOVER = 0.012, 0.045
 
 
 def _cameras(scene: Scene) -> list[Scene]:
@@ -51,10 +53,31 @@ def _travelled(ended: Scene, earlier: Scene, move: Move, views: Views) -> Iterat
         kept = ended.without(unused)
         ended = kept.plus({}, {}, ended.cost - kept.cost)
     a, b = (ended.poses(rest.placed)[0] for rest in (before, after))
-    is_level = abs(b.centre[2] - b.reach - a.centre[2] + a.reach) < _LEVEL and after.how != "held"
+    is_level = abs(b.centre[2] - b.reach - a.centre[2] + a.reach) < _LEVEL
+    is_level &= after.how in ("table", "at") or (after.how, after.support) == (
+        before.how,
+        before.support,
+    ) != ("held", None)
+    is_tipped = not np.allclose(before.attitude, after.attitude)
+    # A push tips a thing over its edge, and takes it no farther.
+    is_level &= not is_tipped or np.linalg.norm(b.centre - a.centre) < 2 * a.half.max()
+    is_kept = is_tipped and hand_on(ended.keys[move.until], move.entity) is not None
     for pushed in (False, True) if is_level else (False,):
         surprise = SURPRISE.against_the_fingers * (pushed != is_behind(ended.keys, move))
+        # What is turned over in the air and never let go is more likely being poured.
+        surprise += SURPRISE.tipped * (is_kept and not pushed)
         yield with_path(ended.plus({}, {}, surprise), move, views, pushed=pushed)
+
+
+def _landed(scene: Scene, rivals: list[Scene], name: str) -> Scene:
+    """What is held all but on a support is being set down there."""
+
+    def end(one: Scene) -> Array:
+        return np.asarray(one.scale * one.poses(one.rests[name][-1].placed).centre[0])
+
+    ends = [end(rival) for rival in rivals if rival.rests[name][-1].how in ("on", "table")]
+    is_near = any(np.linalg.norm(other - end(scene)) < _HOVER for other in ends)
+    return scene.plus({}, {}, SURPRISE.hovering * (scene.rests[name][-1].how == "held" and is_near))
 
 
 def _moved(clues: Clues, scene: Scene, move: Move) -> Scene:
@@ -71,7 +94,7 @@ def _moved(clues: Clues, scene: Scene, move: Move) -> Scene:
     tried = [one for end in ended for one in _travelled(end, scene, move, views)]
     for count, rounds in (5, 4), (3, 12):
         tried = [one.solved(one.loose(scene, name), rounds) for one in best_of(tried, count, 40)]
-    best, *rivals = best_of(tried, 3, SURPRISE.close_call)
+    best, *rivals = best_of([_landed(one, tried, name) for one in tried], 3, SURPRISE.close_call)
     for rest in (rival.rests[name][-1] for rival in rivals):
         if (rest.support, rest.how == "held") != (
             best.rests[name][-1].support,
@@ -84,15 +107,20 @@ def _moved(clues: Clues, scene: Scene, move: Move) -> Scene:
     return best
 
 
-def _meant(clues: Clues, scene: Scene, before: Scene) -> Scene:
-    """With its last move's pour, or as it was before that move if it had no effect."""
-    scene = with_pour(clues, scene)
+def _has_effect(scene: Scene) -> bool:
+    """Of its last move."""
     path = scene.paths[-1]
     poses, is_round = scene.poses(path.placed), scene.shapes[path.move.entity] in ROUND
     shift = np.linalg.norm(poses.centre[-1] - poses.centre[0]) / (2 * poses.half.mean())
     has_shifted = shift > 0.2 and (path.move.shift > 0.15 or tilts_of(poses)[-1] > 1)
     turn = abs(poses[0].turn_to(poses[-1])[2]) * (path.kind == "push" and not is_round)
-    return scene if path.into or has_shifted or turn > 0.4 else before
+    return bool(path.into or has_shifted or turn > 0.4)
+
+
+def _meant(clues: Clues, scene: Scene, before: Scene) -> Scene:
+    """With its last move's pour, or as it was before that move if it had no effect."""
+    scene = with_pour(clues, scene)
+    return scene if _has_effect(scene) else before
 
 
 def _jointed(clues: Clues, scene: Scene, name: str) -> list[Scene]:
@@ -113,6 +141,22 @@ def _jointed(clues: Clues, scene: Scene, name: str) -> list[Scene]:
     return found
 
 
+def _unjointed(clues: Clues, scene: Scene, name: str) -> Scene:
+    """A joint's rival. A hand seldom takes a free thing only to leave or hold it just there."""
+    free = reduce(partial(_moved, clues), clues.moves_of(name), scene)
+    move = free.paths[-1].move
+    handled = any(hand_on(key, name) for key in scene.keys[move.first : move.last])
+    idle = free.rests[name][-1].how == "held" or not _has_effect(free)
+    return free.plus({}, {}, SURPRISE.for_nothing * (handled and idle))
+
+
+def _undecided(name: str, scenes: list[Scene]) -> TrackError:
+    joints = [s.paths[-1].kind if s.rests[name][0].how == "joint" else "none" for s in scenes]
+    options = " or ".join(f"--joint {name} {joint}" for joint in joints)
+    text = f"the outlines of {name!r} do not tell how it moves. Say so with {options}."
+    return TrackError("ambiguous", scenes[0].keys[scenes[0].paths[-1].move.last].frame, name, text)
+
+
 def _built(clues: Clues, optics: Optics) -> Scene:
     values = {CAMERA: optics.belief.mean, SCALE: np.zeros(1)}
     terms = {CAMERA: optics.prior(), SCALE: prior(SCALE, 0.0, 2.0)}
@@ -122,12 +166,10 @@ def _built(clues: Clues, optics: Optics) -> Scene:
     for name in names:
         if rivals := _jointed(clues, scene, name):
             if not clues.prompt(name).joint:
-                rivals.append(reduce(partial(_moved, clues), clues.moves_of(name), scene))
+                rivals.append(_unjointed(clues, scene, name))
             best, *close = best_of(rivals, 2, SURPRISE.close_call)
-            for other in close:
-                joint = other.paths[-1].kind if other.rests[name][0].how == "joint" else "none"
-                text = f"fits nearly as well with --joint {name} {joint}. Give --joint to settle it"
-                best = best.doubting(clues.moves_of(name)[0], text)
+            if close:
+                raise _undecided(name, [best, *close])
             if best.rests[name][0].how == "joint":
                 scene = best
             elif len(clues.prompts) == len(clues.moves) == 1:
@@ -155,9 +197,9 @@ def fitted(clues: Clues, optics: Optics) -> Scene:
         paths = [path for path in scene.paths if path.move.entity == name]
         for path, rest in reversed(list(zip(paths, rests[1:], strict=False))):
             move, later = path.move, moves[moves.index(path.move) + 1 :]
-            if rest.how == "raised" and later and later[0].entity == name:
+            if rest.how in ("raised", "held") and later and later[0].entity == name:
                 moves.remove(later[0])
                 shift = max(move.shift, later[0].shift)
                 merged = move._replace(last=later[0].last, until=later[0].until, shift=shift)
                 moves[moves.index(move)] = merged
-    return scene if len(moves) == len(clues.moves) else _built(replace(clues, moves=moves), optics)
+    return scene if len(moves) == len(clues.moves) else fitted(replace(clues, moves=moves), optics)

@@ -18,6 +18,9 @@ class Surprises:
     joint: float = 3.0
     front_alone: float = 3.0
     """A drawer whose mask has only its front."""
+    with_its_opening: float = 3.0
+    """A door whose mask takes in what it uncovers."""
+    for_nothing: float = 5.0
     lifted: float = 2.0
     against_the_fingers: float = 1.5
     """A push with the fingers not behind, or a carry with them there."""
@@ -28,10 +31,11 @@ class Surprises:
     """On the table, where the picture shows no table."""
     on_a_hollow: float = 3.5
     in_a_solid: float = 2.0
-    ledge: float = 5.0
+    ledge: float = 3.5
     unseen_support: float = 12.0
     held_moving: float = 4.0
-    held_still: float = 8.0
+    held_still: float = 9.0
+    hovering: float = 10.0
     held_by_no_hand: float = 20.0
     close_call: float = 1.5
     """A rival reading within this of the best is reported."""

@@ -135,8 +135,8 @@ class World:
         if first.how == "joint":
             return Thing(shape, rests, fixed=not paths)
         for number, rest in enumerate(scene.rests[name]):
-            # What leans in a container is set down straight.
-            if rest.how == "in":
+            # What leans on or in its support is set down straight.
+            if rest.how in ("in", "on"):
                 axes = rests[number].axes
                 straight = swing(axes @ rest.attitude[2], UP) @ axes
                 bottom = float(rests[number].centre[2] - rests[number].reach)
