@@ -138,6 +138,16 @@ def test_a_real_part_gets_its_joint(sam, clips, clip, box, joint):
     assert (program.entities["part"].joint.type, program.stages[0].contact.mode) == (joint, "push")
 
 
+def test_a_real_pour_keeps_its_tilt_and_its_vessel(sam, clips):
+    frames = open_recording(clips / "labelled" / "pour-juice-carton-and-set-down.mp4")
+    result = compile_recording(frames, {"carton": Prompt(((540, 470),))}, segmenter=sam)
+    pour, back = result.program.stages
+    assert (pour.binding, pour.release, back.release) == (True, False, True)
+    assert result.program.entities[pour.relative_to].shape == "vessel"
+    up = np.subtract(pour.terminal[1], pour.terminal[0])
+    assert up[2] / np.linalg.norm(up) < np.cos(np.radians(45))
+
+
 def test_the_jack_is_followed(sam, clips):
     frames = open_recording(clips / "jack", depth_unit=0.00025)
     result = compile_recording(frames, {"jack": Prompt(box=(100, 292, 198, 388))}, segmenter=sam)

@@ -410,6 +410,26 @@ def test_with_no_depth_each_of_several_rests_is_placed(click, camera_pose):
     np.testing.assert_allclose(track[[0, 25, -1]], [START, END, START + back], atol=0.005)
 
 
+def test_with_depth_a_prompt_that_picks_only_the_lid_is_reported(click, camera_pose):
+    lid, half = np.array([0, 0, 0.02]), np.array([0.025, 0.03, 0.02])
+    path = [place(index, START + np.array([0, 0.2, 0])) for index in range(22)]
+    frames = filmed(camera_pose, path, [(lid, half, RED), (-lid / 2, half, BLUE)])
+    warnings = compiled(frames, (click[0], click[1] - 15)).warnings
+    assert any("only its upper part" in warning for warning in warnings)
+
+
+def test_a_prompted_support_does_not_move_as_it_is_covered(carry, click, camera_pose):
+    stand = pixel(camera_pose, STAND[0] + [0.04, 0.04, 0.01])
+    prompts = {"block": Prompt((click,), support="stand"), "stand": Prompt((stand,))}
+
+    class Each(ByColour):
+        def track(self, color, mask, window):
+            return ByColour().track(color, mask, window)
+
+    program = compile_recording(carry, prompts, segmenter=Each(), hands=lambda *_: []).program
+    assert [(stage.entity, stage.relative_to) for stage in program.stages] == [("block", "stand")]
+
+
 def test_a_wrong_depth_unit_is_refused(carry, click):
     with pytest.raises(InputError, match="depth's unit"):
         compiled([replace(f, depth=10 * f.depth) for f in carry], click)

@@ -132,6 +132,13 @@ def doubts_of(program: Program, staging: Staging, scene: Scene) -> Iterator[Doub
         yield from _against_frames(
             scene, path, scene.rests[path.move.entity][done[path.move.entity]]
         )
+    for name in dict.fromkeys(path.move.entity for path in scene.paths):
+        if scene.rests[name][0].how == "raised":
+            text = (
+                "starts above the table, so a stand is put under it. Prompt what it stands on or, "
+                "if its mask has only its upper part, give a --box round all of it"
+            )
+            yield Doubt(None, 0, name, text)
     for move, text in scene.doubts:
         yield Doubt(None, scene.keys[move.last].frame, move.entity, text)
     for index, key in enumerate([0, *(path.move.last for path in staging.paths)]):
