@@ -9,7 +9,6 @@ from effect_perception.camera import (
     check_calibration_without_depth,
     fit_table,
     load_calibration,
-    transformed,
 )
 from effect_perception.camera.noise import with_sensor_noise
 from effect_perception.errors import InputError
@@ -188,12 +187,6 @@ def test_an_inverted_overhead_camera_puts_the_table_behind_the_robot():
     assert check_calibration(pose, table_seen_from(pose)) == pytest.approx(0.02, abs=1e-3)
     with pytest.raises(InputError, match="inverted"):
         check_calibration(np.linalg.inv(pose), table_seen_from(pose))
-
-
-def test_the_table_frame_has_the_camera_at_its_true_height(camera_pose):
-    pose = table_seen_from(camera_pose).table_from_camera()
-    assert np.linalg.det(pose) == pytest.approx(1)
-    assert transformed(pose, np.zeros(3))[2] == pytest.approx(camera_pose[2, 3] - 0.02, abs=1e-3)
 
 
 @pytest.mark.parametrize("more", [(), (0.4, -0.1, 0.02)])

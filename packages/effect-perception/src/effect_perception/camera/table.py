@@ -36,16 +36,6 @@ class Table:
     point: Array
     normal: Array
 
-    def table_from_camera(self) -> Array:
-        """A 4x4 into a frame on the table with z up and x away from the camera."""
-        y = unit(self.normal[0] * self.normal - np.array([1.0, 0, 0]))
-        if abs(self.normal[0]) > 0.9:
-            y = unit(np.cross(self.normal, (0, 0, 1.0)))
-        pose = np.eye(4)
-        pose[:3, :3] = np.cross(y, self.normal), y, self.normal
-        pose[:3, 3] = -pose[:3, :3] @ self.point
-        return pose
-
 
 def fit_table(frame: Frame, where: Array | None = None) -> Table:
     """The largest plane in the mask `where`, by default the middle of the view."""

@@ -65,8 +65,6 @@ class Sam:
         else:
             quick = torch.cpu._is_avx512_bf16_supported()
         self._dtype = torch.bfloat16 if quick else torch.float32
-        self.crops = 0
-        """How many it has segmented."""
         library.logging.set_verbosity_error()
         library.logging.disable_progress_bar()
         self._finder = self._model(library.Sam2Model, weights, self._fine)
@@ -88,7 +86,6 @@ class Sam:
 
     def crop(self, color: Array, window: Window, size: int | None = None) -> Any:
         """The window as the network's input."""
-        self.crops += 1
         crop, size = color[window.area], size or self._coarse
         method = cv2.INTER_AREA if min(crop.shape[:2]) > size else cv2.INTER_CUBIC
         scaled = (cv2.resize(crop, (size, size), interpolation=method) - _MEAN) / _DEVIATION
