@@ -118,7 +118,8 @@ def test_depth_gives_the_box_the_track_the_support_and_the_pinch(carry, click, c
     result = compiled(carry, click, Camera(camera_pose))
     (stage,), true = result.program.stages, [place(index) for index in range(26)]
     errors = np.linalg.norm(result.tracks["block"].mean(1) - true, axis=1)
-    assert np.median(errors) < 0.001 and errors.max() < result.program.tolerance(0)
+    assert np.median(errors) < 0.001
+    assert errors.max() < result.program.tolerance(0)
     block = result.program.entities["block"]
     np.testing.assert_allclose(np.ptp(block.keypoints, axis=0), 2 * HALF, atol=0.007)
     np.testing.assert_allclose(np.mean(stage.terminal, axis=0), END, atol=0.003)
