@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
+import mujoco
 import numpy as np
 from effect_perception import compile_program
 from effect_perception.errors import InputError
@@ -23,7 +24,7 @@ from pewam_bench.compiling import refusal_is_no_program
 from pewam_bench.libero.demonstrations import record
 from pewam_bench.libero.tasks import Task
 from pewam_bench.libero.trial import LiberoTrial
-from pewam_bench.libero.world import World, shared_world
+from pewam_bench.libero.world import World, free_old_worlds, shared_world
 from pewam_bench.prompts import box_round
 
 __all__ = ["PixelsTrial"]
@@ -32,30 +33,45 @@ _MOUNT = Mount(eye=np.array([1.256, 0.0, 0.736]), target=np.array([0.55, 0.0, 0.
 """Across the table from the arm, like LIBERO's own camera, but far enough to see all of it."""
 _EVERY = 3
 """Steps between the frames of a run. The demonstration has a frame for each step."""
+_TEXELS = 1024
 _cameras: WeakKeyDictionary[World, DepthCameras] = WeakKeyDictionary()
+
+
+def _shrink_textures(model: mujoco.MjModel) -> None:
+    """OpenGL keeps a copy of each with its mipmaps, and this camera never shows the finest."""
+    for index, start in enumerate(model.tex_adr):
+        height, width = model.tex_height[index], model.tex_width[index]
+        channels, step = model.tex_nchannel[index], min(height, width) // _TEXELS
+        if step > 1 and not height % step and not width % step:
+            texels = model.tex_data[start : start + height * width * channels]
+            small = texels.reshape(height // step, step, width // step, step, -1).mean((1, 3), "f4")
+            texels[: small.size] = small.ravel().round()
+            model.tex_height[index], model.tex_width[index] = small.shape[:2]
 
 
 def _camera(world: World) -> DepthCameras:
     """It lasts as long as the world does."""
     if world not in _cameras:
+        _shrink_textures(world.model)
         _cameras[world] = DepthCameras(world.model, {"front": _MOUNT}, origin=world.scene.origin)
         _cameras[world].screen.options.geomgroup[0] = 0  # The collision shapes.
+        free_old_worlds()  # The last camera was freed only as this one was made.
     return _cameras[world]
 
 
 @compiled_once
 def _filmed(task: Task, official: Path | None) -> Program:
+    world, rng = shared_world(task), np.random.default_rng(0)
+    camera = _camera(world)
     try:
         from effect_perception.recording import Camera, Prompt, Sam, compile_recording
 
         segmenter = Sam()
     except InputError as error:
         raise SetupError(str(error)) from error
-    world, rng = shared_world(task), np.random.default_rng(0)
     states: list[Array] = []
     _, truth = record(task, world, official, states)
     stage = compile_program(truth).stages[0]
-    camera = _camera(world)
     first = camera.views(states[0], 0.0, rng)[0]
     names = filter(None, (stage.entity, stage.relative_to))
     prompts = {name: Prompt(box=box_round(truth.tracks[name][0], first)) for name in names}

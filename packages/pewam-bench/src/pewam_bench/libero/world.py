@@ -16,7 +16,7 @@ from pewam_bench.libero.install import environments
 from pewam_bench.libero.stepping import Stepper
 from pewam_bench.libero.tasks import Task
 
-__all__ = ["ARMS", "OPEN_HAND", "World", "shared_world"]
+__all__ = ["ARMS", "OPEN_HAND", "World", "free_old_worlds", "shared_world"]
 
 ARMS = {"panda": "Panda", "iiwa": "IIWA", "kinova3": "Kinova3", "ur5e": "UR5e"}
 OPEN_HAND: Array = np.array([0, 0, 0, 0, 0, 0, -1.0])
@@ -37,7 +37,7 @@ def _mount(arm: str) -> None:
         robosuite.robots.ROBOT_CLASS_MAPPING[f"Mounted{arm}"] = robosuite.robots.SingleArm
 
 
-def _free_old_worlds() -> None:
+def free_old_worlds() -> None:
     """Each is a reference cycle round 300 MB that Python does not count, and glibc keeps."""
     gc.collect()
     if platform.libc_ver()[0] == "glibc":
@@ -50,7 +50,7 @@ class World:
     stepper: Stepper
 
     def __init__(self, task: Task, arm: str = "panda") -> None:
-        _free_old_worlds()
+        free_old_worlds()
         wrapper = environments().env_wrapper
         _mount(ARMS[arm])
         self.arm = arm

@@ -6,6 +6,7 @@ import os
 import sys
 import warnings
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import mujoco
@@ -32,8 +33,11 @@ def _open_gl(width: int, height: int) -> Any:
         backend = "mujoco.osmesa" if ctypes.util.find_library("OSMesa") else "mujoco.egl"
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
+        # PyOpenGL keeps a traceback from its import, and with it every caller's locals. A new
+        # thread has no callers.
+        with ThreadPoolExecutor(1) as pool:
+            base = pool.submit(importlib.import_module, backend).result().GLContext
         # `Offscreen.close` frees it. Its own finaliser would do so again, noisily, as Python exits.
-        base = importlib.import_module(backend).GLContext
         context = type("GLContext", (base,), {"__del__": lambda _: None})(width, height)
         context.make_current()
     return context
