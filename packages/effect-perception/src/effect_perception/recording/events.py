@@ -176,11 +176,17 @@ def _moves_of(every: Sequence[Key], name: str) -> list[Move]:
     return moves
 
 
+def _outline_shifts(keys: Sequence[Key], move: Move) -> bool:
+    name = move.entity
+    start, *later = (key for key in keys[move.first : move.last + 1] if name in key.seen)
+    return any(_change(start, key, name)[0] > _LEAST * start.seen[name].size for key in later)
+
+
 def moves_of(keys: Sequence[Key]) -> list[Move]:
     """Of every prompted entity, in order."""
     moves = [move for name in keys[0].seen for move in _moves_of(keys, name)]
-    # A hand that moves one thing covers and uncovers the sides of others.
-    whole = [move for move in moves if move.shift > _LEAST]
+    # A hand that moves one thing covers the sides of others, and drags their tracked points along.
+    whole = [move for move in moves if _outline_shifts(keys, move)]
     moves = [
         move
         for move in moves
