@@ -4,6 +4,7 @@ import contextlib
 import functools
 import importlib.util
 import io
+import logging
 import os
 import tempfile
 from pathlib import Path
@@ -44,6 +45,8 @@ def environments() -> ModuleType:
     with (
         tempfile.TemporaryDirectory() as config,
         mock.patch.dict(os.environ, LIBERO_CONFIG_PATH=config, MUJOCO_GL="glx"),
+        # robosuite logs to one fixed file, which only the machine's first user could open.
+        mock.patch.object(logging, "FileHandler", lambda _: logging.NullHandler()),
         contextlib.redirect_stdout(io.StringIO()),
         contextlib.redirect_stderr(io.StringIO()),
     ):
