@@ -19,8 +19,9 @@ PAGES = sorted(
 )
 NOT_RUN = "<!-- not run -->"
 """On the line above a block that needs a device, or that another page runs. Imports still run."""
-NOTHING_QUICK = {"docs/editor.md", "docs/model-card.md"}
-"""The editor's own tests start its command, and the shipped recipe takes most of an hour."""
+NOTHING_QUICK = {"docs/editor.md", "docs/inputs.md", "docs/model-card.md"}
+"""The editor's own tests start its command, the inputs are a user's files, and the shipped recipe
+takes most of an hour."""
 PARSERS = {
     "effect-perception": "effect_perception.cli.arguments:parser",
     "effect-spec": "effect_spec.cli.arguments:parser",
