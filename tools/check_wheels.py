@@ -13,7 +13,6 @@ import json
 import os
 import shutil
 import sys
-import tarfile
 import time
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -58,8 +57,7 @@ def _pythons(scratch: Path) -> list[str]:
 
 
 def _test_spec(wheel: Path, sdist: Path, scratch: Path) -> Iterator[str]:
-    with tarfile.open(sdist) as archive:
-        archive.extractall(scratch, filter="data")
+    call("tar", "-xf", sdist, cwd=scratch)
     tests = scratch / sdist.name.removesuffix(".tar.gz") / "tests"
     for index, python in enumerate(_pythons(scratch)):
         place = Environment(scratch / f"spec-tests-{index}", python)

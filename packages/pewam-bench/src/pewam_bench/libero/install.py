@@ -46,7 +46,7 @@ def environments() -> ModuleType:
         tempfile.TemporaryDirectory() as config,
         mock.patch.dict(os.environ, LIBERO_CONFIG_PATH=config, MUJOCO_GL="glx"),
         # robosuite logs to one fixed file, which only the machine's first user could open.
-        mock.patch.object(logging, "FileHandler", lambda _: logging.NullHandler()),
+        mock.patch.object(logging, "FileHandler", return_value=logging.NullHandler()),
         contextlib.redirect_stdout(io.StringIO()),
         contextlib.redirect_stderr(io.StringIO()),
     ):
