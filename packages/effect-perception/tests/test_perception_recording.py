@@ -508,3 +508,13 @@ def test_a_mistake_is_named_and_keeps_the_old_program(
     assert code == status
     assert cause in result["error"]
     assert (tmp_path / "out.json").read_text() == "old"
+
+
+def test_a_carry_that_takes_a_minute_is_still_a_move(click, camera_pose):
+    indices = np.linspace(2, 20, 400)
+    frames = (
+        draw(camera_pose, [(place(index), HALF, RED), STAND], 0.15 * number)
+        for number, index in enumerate(indices)
+    )
+    (stage,) = compiled(frames, click, Camera(camera_pose)).program.stages
+    np.testing.assert_allclose(np.mean(stage.terminal, axis=0), END, atol=0.003)

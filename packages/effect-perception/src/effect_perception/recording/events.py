@@ -21,6 +21,8 @@ _STIR = 0.02
 _LEAST = 0.12
 _TOUCH = 0.25
 _PAUSE_S = 0.45
+_LONG_LOOK = 16
+"""Key frames."""
 
 
 class Move(NamedTuple):
@@ -149,17 +151,33 @@ def _was_let_go(keys: Sequence[Key], name: str, pause: slice) -> bool:
     return seconds > _PAUSE_S and sum(held) < 0.7 * len(held)
 
 
+def _creeping(keys: Sequence[Key], name: str, steps: Array) -> Array:
+    """Longer looks catch a drift that each short one would pass as noise."""
+
+    def shifts(apart: int) -> Array:
+        pairs = zip(keys, keys[apart:], strict=False)
+        return np.array([_change(a, b, name)[0] / b.seen[name].size for a, b in pairs])
+
+    creeping = np.pad(shifts(4) > 2.5 * _STIR, (1, 3))[: len(steps)] & (steps > 0)
+    slack = np.array([_parallax(a, b, name) / b.seen[name].size for a, b in pairwise(keys)])
+    drifts = shifts(_LONG_LOOK)
+    for first in range(len(drifts) - 2 * _LONG_LOOK):
+        look = slice(first, first + 3 * _LONG_LOOK)
+        # A quick move is no reason to take the seconds round it for motion.
+        is_slow = steps[look].max() < 3 * _STIR
+        creeping[look] |= (
+            is_slow and drifts[look][::_LONG_LOOK].min() - slack[look].sum() > 2 * _STIR
+        )
+    return np.asarray(creeping)
+
+
 def _moves_of(every: Sequence[Key], name: str) -> list[Move]:
     index = [i for i, key in enumerate(every) if name in key.seen]
     keys = [every[i] for i in index]
     if len(keys) < 2:
         return []
     steps = np.array([_step(a, b, name) for a, b in pairwise(keys)])
-    slow = [
-        _change(a, b, name)[0] / b.seen[name].size for a, b in zip(keys, keys[4:], strict=False)
-    ]
-    # A longer look catches a drift that each short one would pass as noise.
-    creeping = np.pad(np.array(slow) > 2.5 * _STIR, (1, 3))[: len(steps)] & (steps > 0)
+    creeping = _creeping(keys, name, steps)
     spans: list[tuple[int, int]] = []
     for first, last in runs((steps > _STIR) | creeping):
         if spans and not _was_let_go(keys, name, slice(spans[-1][1], first + 1)):
