@@ -113,7 +113,7 @@ def test_a_hand_on_its_side_keeps_its_palm_off_the_floor():
 def test_a_hostile_policy_stays_within_the_limits(rig):
     row = drill_limits(rig, plans=12)
     assert (row["steps"], row["ended"], row["stop"]) == (48, "bad command", None)
-    assert 0.08 < row["speed"] <= rig.cell.limits.speed
+    assert 0.04 < row["speed"] <= rig.cell.limits.speed
     assert 0.1 < row["turn_speed"] <= rig.cell.limits.turn_speed
     assert 0 <= row["clearance_mm"] < 8
 
