@@ -17,7 +17,7 @@ from time import process_time
 
 from scaling import cell, measure
 
-COMPILED = ((10, 1), (100, 1), (10, 10))
+COMPILED = ((10, 1), (10, 10), (100, 1))
 """Seconds of recording, and objects prompted."""
 TRACKED = (3, 30)
 MODES = {"RGB-D": (), "RGB": ("--no-depth", "--table-z", "0")}
